@@ -1,0 +1,181 @@
+/* The leaf loops. This file is compiled once for each instruction set, named by PB_ISA. */
+#include "leaves.h"
+
+#include "simd.h"
+
+/* How far ahead of a streaming loop to ask for memory, in doubles. */
+#define AHEAD 1024
+
+/* Which arrays a tally has. These are constants after inlining, so each case gets its own loop. */
+typedef struct {
+    int c, l, u, near;
+} variant;
+
+typedef struct {
+    vec cut, width, gain, loss, up, down;
+    ivec count; /* stands for `up` where every point counts 1 */
+} side_sums;
+
+INLINE void prefetch(const double *at, ptrdiff_t offset) {
+    __builtin_prefetch((const void *)((uintptr_t)at + (uintptr_t)offset * sizeof(double)));
+}
+
+/* Adds `count` points from index i to both sides, or keeps them. Returns the lanes of `sound`
+ * whose weights are in order. A NaN is never greater, so it is kept or lands in `loss`. */
+INLINE mask tally_vector(variant has, const pb_points *p, ptrdiff_t i, int count,
+                         side_sums sums[2], pb_near *near, mask sound) {
+    const vec zero = {0};
+    const vec b = load(p->b + i, count);
+    const vec c = has.c ? load(p->c + i, count) : splat(1);
+    const vec l = has.l ? load(p->l + i, count) : splat(1);
+    const vec u = has.u ? load(p->u + i, count) : l;
+    const vec gains[2] = {sums[0].cut * c - b, b - sums[1].cut * c};
+    const double *const sources[4] = {p->b, p->c, p->l, p->u};
+    const vec values[4] = {b, c, l, u};
+    const int present[4] = {1, has.c, has.l, has.u};
+    mask summed = first_lanes(count);
+    for (int side = 0; has.near && side < 2; side++)
+        summed = greater(summed, magnitude(gains[side]), sums[side].width * magnitude(c));
+    const mask kept = without(first_lanes(count), summed);
+    for (int j = 0; j < 4; j++) {
+        if (present[j]) prefetch(sources[j], i + AHEAD);
+        if (present[j] && has.near) store(near->to[j] + near->count, pack(kept, values[j]), LANES);
+    }
+    if (has.near) near->count += lanes_in(kept);
+#pragma GCC unroll 2
+    for (int side = 0; side < 2; side++) {
+        side_sums *s = &sums[side];
+        const vec g = gains[side];
+        const mask up = greater(summed, g, zero);
+        if (has.c || has.l) {
+            const mask down = not_greater(summed, g, zero);
+            s->gain = fma_if(up, s->gain, u, g);
+            s->loss = fma_if(down, s->loss, l, g);
+            s->up = has.c ? fma_if(up, s->up, u, c) : add_if(up, s->up, u);
+            s->down = has.c ? fma_if(down, s->down, l, c) : add_if(down, s->down, l);
+        } else { /* one sum of all the gains then gives both losses */
+            s->gain = add_if(up, s->gain, g);
+            s->count = count_if(up, s->count);
+            if (side) s->loss = add_if(summed, s->loss, g);
+        }
+    }
+    if (has.l) sound = at_least(sound, l, zero);
+    return has.u ? at_least(sound, u, l) : sound;
+}
+
+INLINE int tally_variant(variant has, const pb_points *points, const double cut[2],
+                         pb_tally out[2], pb_near *near) {
+    const pb_points p = *points;
+    pb_near kept = has.near ? *near : (pb_near){0};
+    side_sums sums[2] = {
+        {.cut = splat(cut[0]), .width = splat(kept.width[0])},
+        {.cut = splat(cut[1]), .width = splat(kept.width[1])},
+    };
+    mask sound = EVERY;
+    ptrdiff_t i = 0;
+#pragma GCC unroll 2
+    for (; i < (p.n & -LANES); i += LANES) sound = tally_vector(has, &p, i, LANES, sums, &kept, sound);
+    if (i < p.n) sound = tally_vector(has, &p, i, (int)(p.n - i), sums, &kept, sound);
+    const double summed = (double)(p.n - (has.near ? kept.count - near->count : 0));
+    if (has.near) near->count = kept.count;
+#pragma GCC unroll 2
+    for (int side = 0; side < 2; side++) {
+        const side_sums *s = &sums[side];
+        const double gain = total(s->gain);
+        if (has.c || has.l) {
+            out[side] = (pb_tally){gain, -total(s->loss), total(s->up), total(s->down)};
+        } else {
+            const double up = total(__builtin_convertvector(s->count, vec));
+            const double net = side ? total(sums[1].loss)
+                                    : summed * (cut[0] - cut[1]) - total(sums[1].loss);
+            out[side] = (pb_tally){gain, gain - net, up, summed - up};
+        }
+    }
+    return lanes_in(sound) == LANES;
+}
+
+INLINE int tally_weights(int c, int keep, const pb_points *p, const double cut[2],
+                         pb_tally out[2], pb_near *near) {
+    if (p->u) return tally_variant((variant){c, 1, 1, keep}, p, cut, out, near);
+    if (p->l) return tally_variant((variant){c, 1, 0, keep}, p, cut, out, near);
+    return tally_variant((variant){c, 0, 0, keep}, p, cut, out, near);
+}
+
+static int tally(const pb_points *p, const double cut[2], pb_tally out[2], pb_near *near) {
+    if (p->c)
+        return near ? tally_weights(1, 1, p, cut, out, near) : tally_weights(1, 0, p, cut, out, 0);
+    return near ? tally_weights(0, 1, p, cut, out, near) : tally_weights(0, 0, p, cut, out, 0);
+}
+
+INLINE void moments_vector(const double *x, const double *w, ptrdiff_t i, int count,
+                           double centre, vec sums[3]) {
+    const vec ones = choose(first_lanes(count), splat(1), splat(0));
+    const vec weight = w ? load(w + i, count) : ones, offset = load(x + i, count) - centre;
+    sums[0] += weight;
+    sums[1] += weight * offset;
+    sums[2] += weight * offset * offset;
+}
+
+static pb_moments moments(const double *x, const double *w, ptrdiff_t n, double centre) {
+    vec sums[3] = {{0}};
+    ptrdiff_t i = 0;
+    for (; i + LANES <= n; i += LANES) moments_vector(x, w, i, LANES, centre, sums);
+    if (i < n) moments_vector(x, w, i, (int)(n - i), centre, sums);
+    return (pb_moments){total(sums[0]), total(sums[1]), total(sums[2])};
+}
+
+/* exp(x) = 2^m exp(r), with m the integer nearest x / log 2 and Taylor's series for exp(r). */
+INLINE vec exp_vector(vec x) {
+    static const double taylor[] = {
+        1. / 6227020800, 1. / 479001600, 1. / 39916800, 1. / 3628800, 1. / 362880, 1. / 40320,
+        1. / 5040,       1. / 720,       1. / 120,      1. / 24,      1. / 6,      1. / 2,
+        1,               1};
+    const double rounder = 0x1.8p52, log2_high = 0x1.62e42feep-1, log2_low = 0x1.a39ef35793c76p-33;
+    const vec shifted = x * 0x1.71547652b82fep0 + rounder, m = shifted - rounder;
+    const vec r = x - m * log2_high - m * log2_low;
+    vec series = splat(taylor[0]);
+    for (int term = 1; term < 14; term++) series = series * r + taylor[term];
+    const vec value = series * (vec)(((uvec)shifted + 1023) << 52);
+    return choose(greater(EVERY, x, splat(709)), splat(__builtin_inf()),
+                  choose(greater(EVERY, splat(-708), x), splat(0), value));
+}
+
+static void exp_shifted(const double *x, double shift, ptrdiff_t n, double *out) {
+    ptrdiff_t i = 0;
+    for (; i + LANES <= n; i += LANES) store(out + i, exp_vector(load(x + i, LANES) - shift), LANES);
+    if (i < n) store(out + i, exp_vector(load(x + i, (int)(n - i)) - shift), (int)(n - i));
+}
+
+/* Interleaving the two halves of a square, log2(LANES) times over, transposes it. */
+INLINE void transpose_square(const double *x, ptrdiff_t x_step, double *out, ptrdiff_t out_step) {
+    vec rows[LANES], zipped[LANES];
+    for (int i = 0; i < LANES; i++) rows[i] = load(x + i * x_step, LANES);
+#pragma GCC unroll 3
+    for (int stage = 1; stage < LANES; stage *= 2) {
+        for (int i = 0; i < LANES / 2; i++) {
+            zipped[2 * i] = zip_low(rows[i], rows[i + LANES / 2]);
+            zipped[2 * i + 1] = zip_high(rows[i], rows[i + LANES / 2]);
+        }
+        for (int i = 0; i < LANES; i++) rows[i] = zipped[i];
+    }
+    for (int i = 0; i < LANES; i++) store(out + i * out_step, rows[i], LANES);
+}
+
+static void transpose(const double *x, ptrdiff_t x_step, ptrdiff_t n, ptrdiff_t columns,
+                      double *out, ptrdiff_t out_step) {
+    for (ptrdiff_t i = 0; i < n; i += LANES) {
+        const ptrdiff_t end = i + LANES < n ? i + LANES : n;
+        ptrdiff_t j = 0;
+        for (ptrdiff_t row = i; row < end; row++) /* hardware prefetch gives up on long steps */
+            for (ptrdiff_t line = 0; line < columns + 7; line += 8)
+                prefetch(x, (row + 40) * x_step + line);
+        for (; end - i == LANES && j + LANES <= columns; j += LANES)
+            transpose_square(x + i * x_step + j, x_step, out + j * out_step + i, out_step);
+        for (; j < columns; j++)
+            for (ptrdiff_t row = i; row < end; row++) out[j * out_step + row] = x[row * x_step + j];
+    }
+}
+
+#define TABLE_(isa) const pb_leaves pb_leaves_##isa = {#isa, tally, moments, exp_shifted, transpose}
+#define TABLE(isa) TABLE_(isa)
+TABLE(PB_ISA);

@@ -1,0 +1,3 @@
+from priorbounds.command import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""The compiled core: Cython and OpenMP over the SIMD leaf loops in ``csrc``."""

@@ -1,0 +1,3 @@
+from priorbounds._types import Array
+
+def copy_rows(array: Array, row_axes: int, out: Array) -> None: ...

@@ -1,0 +1,1 @@
+"""The questions, one to a file, each written once against weighted points."""

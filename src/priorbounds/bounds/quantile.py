@@ -1,0 +1,90 @@
+"""The ranges of quantiles and of the distribution function, and credible intervals."""
+
+import numpy as np
+
+from priorbounds._core import quantiles
+from priorbounds._types import Array
+from priorbounds.bounds.probability import from_masses
+from priorbounds.points.payoffs import Optimum, Payoffs
+from priorbounds.points.weights import CAP
+
+
+def cdf(payoffs: Payoffs, cuts: Array) -> list[Optimum]:
+    """Bounds on P(b <= x) for each x in ``cuts``."""
+    masses = np.empty((len(cuts), 4, len(payoffs.b)))
+    quantiles.split(*payoffs.ordered.tables, _for_rows(cuts, payoffs), masses)
+    if payoffs.scaled.infinite is not None:
+        masses[:, 2:][masses[:, 2:] >= CAP] = np.inf
+
+    def at(x: float, sums: Array) -> list[Optimum]:
+        return from_masses(sums, payoffs.scaled, lambda: payoffs.b <= x, lambda: x - payoffs.b)
+
+    return [optimum for x, sums in zip(cuts, masses, strict=True) for optimum in at(x, sums)]
+
+
+def quantile(payoffs: Payoffs, levels: Array) -> list[Optimum]:
+    """Bounds on inf{x : P(b <= x) >= q} for each q in ``levels``."""
+    lower, upper = (_one_side(payoffs, levels, side) for side in (0, 1))
+    return [optimum for pair in zip(lower, upper, strict=True) for optimum in pair]
+
+
+def equal_tailed(payoffs: Payoffs, level: float) -> list[Optimum]:
+    """The interval that leaves at most (1 - level) / 2 on each side, under every member."""
+    tail = np.array([(1 - level) / 2])
+    return _one_side(payoffs, tail, 0) + _one_side(payoffs, 1 - tail, 1)
+
+
+def shortest(payoffs: Payoffs, level: float) -> list[Optimum]:
+    """The shortest interval that has probability at least ``level`` under every member."""
+    b = payoffs.b
+
+    def search(noise: Array | None) -> Array:
+        found = np.empty((3, len(b)))
+        quantiles.shortest(*payoffs.ordered.tables, np.array([[level]]), noise, found)
+        return found
+
+    low, high, _ = search(None)
+
+    def switch() -> Array:
+        return np.asarray(np.maximum(low[:, None] - b, b - high[:, None]))
+
+    def gain() -> Array:
+        return np.where((b < low[:, None]) | (b > high[:, None]), level, level - 1)
+
+    return [
+        Optimum(low, payoffs.scaled, gain, lambda noise: search(noise)[0], switch),
+        Optimum(high, payoffs.scaled, gain, lambda noise: search(noise)[1], switch),
+    ]
+
+
+def _for_rows(numbers: Array, payoffs: Payoffs) -> Array:
+    return np.repeat(numbers[:, None], len(payoffs.b), axis=1)
+
+
+def _search(payoffs: Payoffs, levels: Array, side: int) -> Array:
+    # Where L is void a member may sit on one point, whatever the level.
+    levels = np.where(payoffs.scaled.void, float(side), levels)
+    found = np.empty_like(levels)
+    quantiles.quantiles(*payoffs.ordered.tables, levels, side, found)
+    return found
+
+
+def _one_side(payoffs: Payoffs, levels: Array, side: int) -> list[Optimum]:
+    b, weights, sign = payoffs.b, payoffs.scaled, 1 - 2 * side
+
+    def optimum(q: float, x: Array) -> Optimum:
+        def error(noise: Array) -> Array:
+            """Woodruff's method: the spread of the quantiles at the levels that noise allows."""
+            masses = np.empty((1, 4, len(b)))
+            quantiles.split(*payoffs.ordered.tables, x[None], masses)
+            shift = 1.96 * noise / (masses[0, 2 - 2 * side] + masses[0, 1 + 2 * side])
+            low, high = _search(payoffs, np.clip([q - shift, q + shift], 0, 1), side)
+            longer = np.maximum(high - x, x - low)  # tails are lopsided, so it counts twice
+            return np.asarray((high - low + longer) / (3 * 1.96))
+
+        def gain() -> Array:
+            return np.where(b <= x[:, None], sign * (1 - q), -sign * q)
+
+        return Optimum(x, weights, gain, error, lambda: sign * (x[:, None] - b))
+
+    return list(map(optimum, levels, _search(payoffs, _for_rows(levels, payoffs), side)))

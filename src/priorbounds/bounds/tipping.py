@@ -1,0 +1,32 @@
+"""The least k for which the class from L to kL lets a mean reach a threshold."""
+
+import numpy as np
+
+from priorbounds._types import Array
+from priorbounds.points.payoffs import Answers, Optimum, Payoffs
+from priorbounds.results import Estimate
+
+
+def tipping(payoffs: Payoffs, threshold: float) -> list[Optimum]:
+    """Theorem 4.1 solved for k: the larger of L((b - t)+) and L((t - b)+), over the smaller.
+
+    It is NaN where L has no mass.
+    """
+    weights, b = payoffs.weights.base.scaled, payoffs.b - threshold
+    over, under = weights.signed_sums(b)[:2]
+    needed, available = np.maximum(over, under), np.minimum(over, under)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        k = np.where(weights.void, np.nan, np.where(needed > 0, needed / available, 1.0))
+
+    def gain() -> Array:
+        """The weights are those of L alone, so the gain carries the factor k."""
+        towards = np.where(over > under, -1.0, 1.0)[:, None] * b
+        return np.maximum(towards * np.where(k < np.inf, k, 1)[:, None], 0) + np.minimum(towards, 0)
+
+    return [Optimum(k, weights, gain, lambda noise: noise / available)]
+
+
+def found(answers: Answers) -> Estimate:
+    if np.isnan(answers.values).any():
+        raise ValueError("The lower measure L has no mass, so no class from L to kL has a mean.")
+    return answers.estimate()

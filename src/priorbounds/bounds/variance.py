@@ -1,0 +1,46 @@
+"""The range of a variance: Example 4.4, without its symmetry or its single mode."""
+
+import numpy as np
+
+from priorbounds._core import variances
+from priorbounds._types import Array
+from priorbounds.bounds.ratio import solve
+from priorbounds.points.payoffs import Optimum, Payoffs
+
+
+def variance(payoffs: Payoffs, root: bool = False) -> list[Optimum]:
+    """The least and greatest variance of b, or its ``root``."""
+    ordered, weights, b = payoffs.ordered, payoffs.scaled, payoffs.b
+    x, means = ordered.values, solve(b, None, weights)[:2]
+    # Values whose squares might leave the range of float64 are scaled by a power of two.
+    power = np.frexp(np.maximum(-x[:, 0], x[:, -1]))[1]
+    power = np.where(power > 200, power - 200, np.where(power < -100, power, 0))
+    if power.any():
+        x, b, means = (
+            np.ldexp(x, -power[:, None]),
+            np.ldexp(b, -power[:, None]),
+            np.ldexp(means, -power),
+        )
+    found = np.empty((6, len(x)))
+    variances.variances(x, ordered.lower, ordered.upper, ordered.k, means, found)
+    if weights.infinite is not None:
+        found[0, weights.infinite.any(axis=1) & np.ones(len(x), bool)] = 0
+    single = weights.upper is None and weights.k == 1
+    found[0] = found[1] if single else np.minimum(found[0], found[1])
+
+    def optimum(side: int) -> Optimum:
+        spread, mean, mass = found[side::2]
+
+        def unscaled(y: Array) -> Array:
+            with np.errstate(over="ignore"):
+                return np.ldexp(y, power if root else 2 * power)
+
+        def gain() -> Array:
+            squares: Array = np.square(b - mean[:, None])
+            return squares - spread[:, None] if side else spread[:, None] - squares
+
+        slope = mass * 2 * np.sqrt(spread) if root else mass
+        value = unscaled(np.sqrt(spread) if root else spread)
+        return Optimum(value, weights, gain, lambda noise: unscaled(noise / slope))
+
+    return [optimum(0), optimum(1)]

@@ -1,0 +1,217 @@
+"""Risks and decisions where the decision is a real number.
+
+The searches are exact for a loss that is convex in the decision. For any other they start from
+a grid over the decisions that could be best, and refine every promising part of it.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from priorbounds._types import Array
+from priorbounds.bounds.ratio import ratio
+from priorbounds.decisions.game import solve_game
+from priorbounds.decisions.losses import Combination, Losses, LossFunction, settled
+from priorbounds.measures.supports import Real
+from priorbounds.points.functions import Term
+from priorbounds.points.named import Named
+from priorbounds.points.source import Query, Source
+
+T = TypeVar("T")
+_POWERS = 10.0 ** np.array([-300, -100, -30, -15, *range(-9, 10), 12, 15, 20, 30, 60, 100, 150])
+_MAX_CELLS = 3000
+
+
+@dataclass(frozen=True)
+class Continuous:
+    source: Source
+    loss: LossFunction
+    support: Real
+
+    def _settled(self, search: Callable[[_Landscape], tuple[T, list[Combination]]]) -> T:
+        mass = Query(ratio, Term(1.0))
+        return settled(self.source, self.loss, mass, lambda x: search(_Landscape(x, self.support)))
+
+    def optimist(self) -> float:
+        return self._settled(lambda land: (d := land.optimist(), [[(1.0, d)]]))
+
+    def minimax(self) -> float:
+        return self._settled(lambda land: (land.minimax, [[(1.0, land.minimax)]]))
+
+    def randomised(self) -> Combination:
+        return self._settled(lambda land: (mixture := land.randomised(), [mixture]))
+
+    def undominated(self) -> tuple[float, float]:
+        def search(land: _Landscape) -> tuple[tuple[float, float], list[Combination]]:
+            ends = land.outermost(-1), land.outermost(1)
+            return ends, [[(1.0, land.near(d, 1)), (-1.0, land.near(d, -1))] for d in ends]
+
+        return self._settled(search)
+
+
+class _Landscape:
+    """The lower and upper mean loss along a grid that covers every decision worth a look."""
+
+    def __init__(self, losses: Losses, support: Real) -> None:
+        self.losses, self.support = losses, support
+        means = self._usable(self._seeds())
+        for _ in range(60):  # zoom in on the decisions that might be best under some member
+            grid = np.array(sorted(means))
+            lower, upper = np.array([means[d] for d in grid]).T
+            hopeful = np.flatnonzero(lower <= upper.min())
+            first, last = max(hopeful[0] - 1, 0), min(hopeful[-1] + 1, len(grid) - 1)
+            self.grid, self.lower, self.upper = (x[first : last + 1] for x in (grid, lower, upper))
+            if (gaps := np.diff(self.grid)).max() <= gaps.sum() / 16 or gaps.sum() < 1e-13 * abs(
+                grid[first]
+            ):
+                break
+            finer = np.linspace(self.grid[0], self.grid[-1], 41)[1:-1]
+            means = {d: means[d] for d in self.grid} | {d: self._means(d) for d in finer}
+        edge = int(np.argmin(self.upper))
+        if abs(self.grid[edge]) >= _POWERS[-1] and np.sum(self.upper == self.upper[edge]) == 1:
+            raise ValueError(
+                f"The loss still falls at the decision {self.grid[edge]:g}, so none is best. "
+                "Bound the decisions, as in pb.Real(0, 10)."
+            )
+
+    def _seeds(self) -> Array:
+        """Every magnitude, the ends, and values of the parameter, which a decision often is."""
+        points, (low, high) = self.losses.payoffs.points, (self.support.low, self.support.high)
+        assert points is not None
+        mass = np.cumsum(
+            self.losses.payoffs.scaled.member(np.zeros(self.losses.payoffs.b.shape, bool))
+        )
+        picked = np.searchsorted(mass, mass[-1] * (np.arange(48) + 0.5) / 48)
+        arrays = list(points.values()) if isinstance(points, Named) else [points]
+        typical = [array[picked] for array in arrays if array.ndim == 1][:4]
+        seeds = np.concatenate(
+            [*typical, -_POWERS, [0, low, high], _POWERS, low + _POWERS, high - _POWERS]
+        )
+        return np.unique(seeds[np.isfinite(seeds) & (seeds >= low) & (seeds <= high)])
+
+    def _usable(self, seeds: Array) -> dict[float, Array]:
+        """The means at the seeds, less the outer ones at which the loss overflows."""
+        means = {}
+        for d in seeds.tolist():
+            row = self.losses.unchecked(d)
+            if np.abs(row).max() < 1e290:
+                means[d] = self.losses.means(row)[:, 0]
+        for d in seeds if len(means) < 2 else seeds[(seeds > min(means)) & (seeds < max(means))]:
+            if d not in means:
+                self.losses.of(float(d))  # raises, and shows the point
+        return means
+
+    def _means(self, d: float) -> Array:
+        return np.asarray(self.losses.means(self.losses.of(float(d)))[:, 0])
+
+    def _least(self, function: Callable[[float], float], on_grid: Array) -> float:
+        """The minimiser of a function, from its best few local minima on the grid."""
+        from scipy.optimize import minimize_scalar
+
+        padded = np.concatenate([[np.inf], on_grid, [np.inf]])
+        dips = np.flatnonzero((on_grid < padded[:-2]) & (on_grid <= padded[2:]))
+        found = []
+        for i in dips[np.argsort(on_grid[dips])][:4]:
+            best, least = self.grid[i], on_grid[i]
+            low, high = self.grid[max(i - 1, 0)], self.grid[min(i + 1, len(self.grid) - 1)]
+            for _ in range(2):  # Brent's precision is relative to the origin, so move that
+                result = minimize_scalar(
+                    lambda x, origin=best: function(origin + x),
+                    bounds=(low - best, high - best),
+                    options={"xatol": 1e-9 * (high - low)},
+                )
+                if result.fun < least:
+                    best, least = best + result.x, result.fun
+                low, high = (
+                    max(low, best - 1e-6 * (high - low)),
+                    min(high, best + 1e-6 * (high - low)),
+                )
+            found.append((least, float(best)))
+        return min(found)[1]
+
+    @cached_property
+    def minimax(self) -> float:
+        return self._least(lambda d: self._means(d)[1], self.upper)
+
+    def optimist(self) -> float:
+        """The global minimiser of the lower mean, by branch and bound.
+
+        On a cell, a convex loss lies above the lines from its middle value to each end value less
+        the second difference. The lower mean along a line is concave, so least at an end.
+        """
+        best = min(zip(self.lower, self.grid.tolist(), strict=True))
+        slack = 1e-12 * (self.upper.min() - best[0]) + 1e-14 * abs(best[0])
+        cells = [
+            (-np.inf, a, b)
+            for a, b in zip(self.grid[:-1].tolist(), self.grid[1:].tolist(), strict=True)
+        ]
+        for _ in range(_MAX_CELLS):
+            if not cells or cells[0][0] >= best[0] - slack:
+                break
+            _, a, b = heapq.heappop(cells)
+            middle = a / 2 + b / 2
+            left, centre, right = (self.losses.of(d) for d in (a, middle, b))
+            bend = np.abs(left + right - 2 * centre)
+            at_a, here, at_b = self.losses.means(np.array([left - bend, centre, right - bend]))[0]
+            best = min(best, (here, middle))
+            if a < middle < b:
+                heapq.heappush(cells, (min(at_a, here), a, middle))
+                heapq.heappush(cells, (min(at_b, here), middle, b))
+        return float(best[1])
+
+    def _convex(self) -> bool:
+        rows = map(self.losses.of, np.linspace(self.grid[0], self.grid[-1], 65).tolist())
+        left, centre = next(rows), next(rows)
+        for right in rows:
+            if np.any(left + right - 2 * centre < -1e-9 * (abs(left) + abs(right))):
+                return False
+            left, centre = centre, right
+        return True
+
+    def randomised(self) -> Combination:
+        """The minimax decision if the loss is convex. Else add best replies until none helps."""
+        chosen, shares = [self.minimax], np.ones(1)
+        for _ in range(0 if self._convex() else 100):
+            rows = np.array([self.losses.of(d) for d in chosen])
+            shares, chances = solve_game(rows, self.losses.payoffs.scaled, 0)
+
+            def risk(d: float, chances: Array = chances) -> float:
+                return float(self.losses.of(float(d)) @ chances)
+
+            reply = self._least(risk, np.array([risk(d) for d in self.grid]))
+            if risk(reply) >= (rows @ chances).min() - 1e-9 * (self.upper.min() - self.lower.min()):
+                break
+            chosen.append(reply)
+        return [(p, d) for p, d in zip(shares, chosen, strict=False) if p > 0]
+
+    def near(self, d: float, side: int, share: float = 1e-6) -> float:
+        step = max(share * (self.grid[-1] - self.grid[0]), 4 * np.spacing(abs(d)))
+        return float(np.clip(d + side * step, self.support.low, self.support.high))
+
+    def outermost(self, side: int) -> float:
+        """The last decision on one side that neither its neighbours nor the minimax one beat."""
+        safest = self.losses.of(self.minimax)
+
+        def beaten(d: float) -> bool:
+            outer, inner = (self.losses.of(self.near(d, s, 1e-8)) for s in (side, -side))
+            rivals = (
+                self.losses.advantage(inner, outer),
+                self.losses.advantage(safest, self.losses.of(d)),
+            )
+            return bool(max(rivals)[0] > 0)
+
+        inside = self.minimax
+        for d in self.grid[side * self.grid > side * inside][::side].tolist():
+            inside = inside if beaten(d) else d
+        beyond = self.grid[side * self.grid > side * inside][::side]
+        outside = float(beyond[0]) if len(beyond) else inside
+        for _ in range(40):
+            middle = inside / 2 + outside / 2
+            inside, outside = (inside, middle) if beaten(middle) else (middle, outside)
+        return inside

@@ -1,0 +1,1 @@
+"""Draws from a user's fit: readers, adapters and chain-aware errors."""

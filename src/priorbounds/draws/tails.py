@@ -1,0 +1,42 @@
+"""Whether the terms of a Monte Carlo sum have tails too heavy for its standard error."""
+
+import numpy as np
+
+from priorbounds._types import Array, Mask
+
+#: A Pareto shape above this means an infinite variance.
+MAX_SHAPE = 0.5
+
+
+def pareto_shape(terms: Array) -> float:
+    """The generalised Pareto shape of the largest positive terms; -inf if they take few values."""
+    from arviz_stats.base import array_stats
+
+    n = len(terms)
+    length = int(min(n / 5, 3 * np.sqrt(n)))
+    top = np.partition(terms, n - length - 1)[n - length - 1 :]
+    excess = top[top > max(top[0], 0)] - max(top[0], 0)
+    if len(np.unique(excess)) < 10:
+        return -np.inf
+    # With so low an efficiency ArviZ fits the top fifth, and zeros make that the excesses alone.
+    padded = np.concatenate([np.zeros(4 * len(excess)), excess / excess.max()])
+    return float(array_stats.pareto_khat(padded[None], r_eff=1e-12, tail="right"))
+
+
+def stands_out(largest: Array, total: Array, count: Array) -> Mask:
+    """Whether the largest of `count` positive terms is far enough out to call for a fit.
+
+    Under a shape of 1/2 it grows as count^(1/2) times the mean, and is seldom under this line.
+    """
+    return largest * count > 0.75 * count**0.4 * total
+
+
+def heavy(terms: Array, bet: Array) -> bool:
+    """Whether the positive terms are heavy-tailed, or one of them makes most of the variance."""
+    shares = np.maximum(terms, 0) / terms.max()
+    if np.count_nonzero(shares) >= 30 and np.sum(shares**2) < 1.5:
+        return True
+    # Terms such as squares draw on both tails of the bet. Together they would look heavier than
+    # either, so the tail that holds the largest is fitted alone.
+    high = bet > bet.mean()
+    return pareto_shape(np.where(high == high[np.argmax(terms)], shares, 0)) > MAX_SHAPE

@@ -1,0 +1,156 @@
+"""`MeasureInterval`: the front door, which checks arguments and delegates."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from priorbounds import _checks
+from priorbounds._types import Bet, Function
+from priorbounds.bounds import integral, member, probability, quantile, ratio, summary, tipping
+from priorbounds.bounds.variance import variance
+from priorbounds.decisions import risk
+from priorbounds.decisions.losses import LossFunction
+from priorbounds.measures.supports import Real
+from priorbounds.points.functions import Parameters, Term
+from priorbounds.points.payoffs import Answers, Question
+from priorbounds.points.source import Query, Source
+from priorbounds.results import Bounds, Estimate
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class MeasureInterval:
+    """Every measure Q with L <= Q <= U, and the range of any answer over them.
+
+    A *bet* is a vectorised function of the parameter, a parameter's name or label, or None for
+    the unnamed parameter itself. It may be vector-valued, and bounds then have its shape.
+    """
+
+    _source: Source
+
+    @classmethod
+    def _of(cls, source: Source) -> MeasureInterval:
+        interval = cls.__new__(cls)
+        interval._source = source
+        return interval
+
+    def __repr__(self) -> str:
+        return f"MeasureInterval({self._source.describe()})"
+
+    def _ask(self, question: Question, bet: Bet) -> Answers:
+        return self._source.answer(Query(question, Term(bet)))
+
+    def update(self, log_likelihood: Function, *, hints: Any = None) -> MeasureInterval:
+        """Bayes' theorem: both measures times a likelihood. The result may be improper.
+
+        ``hints`` are points that an integrator must look at: remote modes, poles and jumps.
+        """
+        return self._of(self._source.update(log_likelihood, hints))
+
+    def given(self, event: Bet = None, /, **values: Any) -> MeasureInterval:
+        """Both measures restricted to an event, or with named parameters fixed at ``values``."""
+        if event is None and not values:
+            raise ValueError("Give an event, as in given(lambda t: t > 0), or values to fix.")
+        source = self._source if event is None else self._source.given(event)
+        return self._of(source.fixing(values) if values else source)
+
+    def mean(self, bet: Bet = None) -> Bounds:
+        """The range of the expectation of a bet (Theorem 4.1)."""
+        return self._ask(ratio.ratio, bet).bounds()
+
+    def ratio(self, b: Bet, c: Bet) -> Bounds:
+        """The range of Q(b) / Q(c), where Q(c) is positive for every member (Theorem 4.1)."""
+        return self._source.answer(Query(ratio.ratio, Term(b, "b"), Term(c, "c"))).bounds()
+
+    def probability(self, event: Bet) -> Bounds:
+        """The range of the probability of an event, which is true or false at each point."""
+        term = Term(event, "event", event=True)
+        return self._source.answer(Query(probability.probability, term)).bounds()
+
+    def integral(self, bet: Bet, *, log: bool = False) -> Bounds:
+        """The range of Q(b) itself, or its logarithm. Draws give the fitted posterior mass 1."""
+        return self._ask(partial(integral.integral, log=log), bet).bounds()
+
+    def accepts(self, bet: Bet, *, strict: bool = False) -> Any:
+        """Whether Q(b) >= 0 for every member or, if ``strict``, Q(b) > 0 (section 2)."""
+        return integral.accepted(self._ask(integral.margin, bet), strict)
+
+    def variance(self, bet: Bet = None) -> Bounds:
+        """The range of the variance of a bet."""
+        return self._ask(variance, bet).bounds()
+
+    def std(self, bet: Bet = None) -> Bounds:
+        """The range of the standard deviation of a bet."""
+        return self._ask(partial(variance, root=True), bet).bounds()
+
+    def quantile(self, q: ArrayLike, bet: Bet = None) -> Bounds:
+        """The range of inf{x : P(b <= x) >= q}, with the axes of ``q`` before the bet's.
+
+        Nothing is interpolated between atoms, and a level within rounding of a jump counts as at
+        the jump. Levels 0 and 1 give the ends of a member's support.
+        """
+        levels = _checks.levels(q, "q")
+        return self._ask(partial(quantile.quantile, levels=levels.ravel()), bet).bounds(
+            levels.shape
+        )
+
+    def cdf(self, x: ArrayLike, bet: Bet = None) -> Bounds:
+        """The range of P(b <= x), with the axes of ``x`` before the bet's."""
+        cuts = _checks.places(x, "x")
+        return self._ask(partial(quantile.cdf, cuts=cuts.ravel()), bet).bounds(cuts.shape)
+
+    def credible_interval(self, level: float, bet: Bet = None, *, kind: str = "shortest") -> Bounds:
+        """An interval that has probability at least ``level`` under every member.
+
+        ``kind`` is ``"shortest"``, or ``"equal-tailed"`` for one that leaves at most
+        (1 - level) / 2 on each side.
+        """
+        kinds = {"shortest": quantile.shortest, "equal-tailed": quantile.equal_tailed}
+        search = kinds[_checks.one_of(kind, "kind", list(kinds))]
+        return self._ask(partial(search, level=_checks.level(level)), bet).bounds()
+
+    def bayes_risk(self, loss: LossFunction, decisions: Sequence[Any] | Real) -> Bounds:
+        """The sharp range of the least expected ``loss(decision, points)``.
+
+        The upper bound can be less than Theorem 4.3's, which `decide` gives.
+        """
+        return risk.bayes_risk(self._source, loss, decisions)
+
+    def decide(self, loss: LossFunction, decisions: Sequence[Any] | Real) -> risk.Decision:
+        """The minimax decision, its risk (Theorem 4.3), and the decisions that none beats."""
+        return risk.decide(self._source, loss, decisions)
+
+    def tipping_k(self, bet: Bet, threshold: float) -> Estimate:
+        """The least k for which the class from L to kL lets the mean reach ``threshold``.
+
+        It is ``inf`` if none does. For a probability, give the event as the bet.
+        """
+        cut = _checks.number(threshold, "threshold")
+        _checks.finite(np.array(cut), "threshold")
+        return tipping.found(self._ask(partial(tipping.tipping, threshold=cut), bet))
+
+    def extreme(self, bet: Bet, side: str) -> member.Member:
+        """The member that attains the ``"lower"`` or the ``"upper"`` mean of a scalar bet."""
+        _checks.one_of(side, "side", ["lower", "upper"])
+        return member.extreme(self._source.payoffs(Query(ratio.ratio, Term(bet))), side)
+
+    def summary(
+        self, variables: str | Sequence[str] | None = None, *, level: float = 0.95
+    ) -> pd.DataFrame:
+        """A table with a row for each scalar parameter, or for each scalar of ``variables``.
+
+        It gives the ``mean`` under L, the bounds on the mean and the sd, the shortest credible
+        interval at ``level``, and the ``tipping_k`` for the sign of the mean, each with its error.
+        ``reliable`` speaks of the bounds on the mean. Any other answer that is unreliable has an
+        infinite error, and its reason is in ``note``.
+        """
+        names = [variables] if isinstance(variables, str) else variables
+        question = partial(summary.summary, level=_checks.level(level))
+        query = Query(question, Term(Parameters(names)), lenient=True)
+        return summary.table(self._source.answer(query))

@@ -1,0 +1,1 @@
+"""Supports and measures: descriptions that integrate nothing."""

@@ -1,0 +1,1 @@
+"""Weighted points: what every source produces, and every question is written against."""

@@ -1,0 +1,45 @@
+"""Rows of payoffs in rising order, with their weights and running masses."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from priorbounds._core import quantiles
+from priorbounds._types import Array
+from priorbounds.points.weights import CAP, Scaled
+
+
+@dataclass(frozen=True, eq=False)
+class Ordered:
+    """Sorted ``values``, and weights in the same order with the meanings that `Scaled` gives."""
+
+    values: Array
+    lower: Array | None
+    upper: Array | None
+    k: float
+
+    @classmethod
+    def of(cls, b: Array, weights: Scaled) -> Ordered:
+        k = min(weights.k, CAP)
+        if weights.lower is None:
+            return cls(np.sort(np.ascontiguousarray(b), axis=1), None, None, k)
+        order = np.argsort(np.ascontiguousarray(b), axis=1)
+        flat = order if len(b) == 1 else order + b.shape[1] * np.arange(len(b))[:, None]
+        lower, upper = (
+            w if w is None else w.ravel().take(order if len(w) == 1 else flat, mode="clip")
+            for w in (weights.lower, weights.upper)
+        )
+        return cls(b.ravel().take(flat, mode="clip"), lower, upper, k)
+
+    @cached_property
+    def tables(self) -> tuple[Array, Array, Array]:
+        """The values, and the masses under L and U below and above each gap between them."""
+        n = self.values.shape[1]
+        lower = np.ones((1, n)) if self.lower is None else self.lower
+        both = np.stack([lower, self.k * (lower if self.upper is None else self.upper)])
+        masses = np.empty((2, 2, len(lower), n + 1))
+        quantiles.accumulate(both, masses)
+        return self.values, masses[0], masses[1]

@@ -1,0 +1,101 @@
+"""The seam between sources of points and questions.
+
+A source hands a question `Payoffs`. The question hands back an `Optimum` for each number that
+it found, from which the source works out an error or decides where more points are needed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from priorbounds._types import Array
+from priorbounds.points.named import Points
+from priorbounds.points.ordered import Ordered
+from priorbounds.points.weights import Scaled, Weights
+from priorbounds.results import Bounds, Estimate, reasons, warn_of
+
+
+@dataclass(frozen=True, eq=False)
+class Payoffs:
+    """Finite values of a bet ``b``, shaped (row, point), and of a denominator ``c`` if any.
+
+    A row is one scalar of the bet under one posterior. Rows are solved independently.
+    """
+
+    b: Array
+    weights: Weights
+    c: Array | None = None
+    points: Points | None = None
+
+    @property
+    def scaled(self) -> Scaled:
+        return self.weights.scaled
+
+    @cached_property
+    def ordered(self) -> Ordered:
+        """One sort, for all the questions that need it."""
+        return Ordered.of(self.b, self.scaled)
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """One bound for each row, and the member that attains it.
+
+    That member equals U where ``gain()`` is positive and L elsewhere, and the bound is the value
+    at which its sum of gains is zero. ``error`` turns an uncertainty in that sum into one in the
+    bound. Where the gain jumps, ``switch()`` is a continuous function with the same sign.
+    A bound that is not ``normalised`` is the sum of gains itself.
+    """
+
+    value: Array
+    weights: Scaled
+    gain: Callable[[], Array]
+    error: Callable[[Array], Array]
+    switch: Callable[[], Array] | None = None
+    normalised: bool = True
+
+
+Question: TypeAlias = Callable[[Payoffs], Sequence[Optimum]]
+
+
+def by_slope(slope: Array) -> Callable[[Array], Array]:
+    """The error of a bound that the sum of gains crosses at this slope."""
+    return lambda noise: noise / slope
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A source's values, errors and faults, shaped (optimum, row), for a bet of ``shape``."""
+
+    values: Array
+    errors: Array
+    faults: NDArray[np.int8]
+    shape: tuple[int, ...]
+    labels: Sequence[str]
+
+    def bounds(self, levels: tuple[int, ...] = ()) -> Bounds:
+        """The optima as pairs of a lower and an upper bound, with one warning for any faults."""
+        faults = np.maximum(self.faults[0::2], self.faults[1::2])
+        errors = [np.where(faults > 0, np.inf, self.errors[side::2]) for side in (0, 1)]
+        fields = (self.values[0::2], self.values[1::2], *errors, faults == 0, reasons(faults))
+        warn_of(faults, self.labels)
+        lower, upper, *rest, reason = (_shaped(x, levels + self.shape) for x in fields)
+        return Bounds(lower, upper, *rest, reason=reason)
+
+    def estimate(self) -> Estimate:
+        """The only optimum, with one warning for any faults."""
+        errors = np.where(self.faults > 0, np.inf, self.errors)
+        fields = (self.values, errors, self.faults == 0, reasons(self.faults))
+        warn_of(self.faults, self.labels)
+        *rest, reason = (_shaped(x, self.shape) for x in fields)
+        return Estimate(*rest, reason=reason)
+
+
+def _shaped(array: NDArray[Any], shape: tuple[int, ...]) -> Any:
+    return array.reshape(shape) if shape else array.item()

@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from oracles import corners, dot, exact, lp_upper_risk, small_spaces
+
+import priorbounds as pb
+
+
+def tabled(losses, l, u):
+    post = pb.from_weights(np.arange(len(l)), lower=l, upper=u)
+    return post, lambda d, t: np.asarray(losses)[d][t], range(len(losses))
+
+
+@given(small_spaces(most=6), st.integers(1, 5), st.integers(0, 10**6))
+def test_listed_decisions_match_corners_and_an_lp(space, count, seed):
+    _, l, u = space
+    losses = np.random.default_rng(seed).integers(0, 6, (count, len(l)))
+    post, loss, decisions = tabled(losses, l, u)
+    risks = np.array([[dot(q, exact(row)) for row in losses] for q in corners(l, u)])
+    expected = float(risks.min()), lp_upper_risk(losses, l, u)
+    assert tuple(post.bayes_risk(loss, decisions)) == pytest.approx(expected, abs=1e-9)
+    found = post.decide(loss, decisions)
+    assert found.minimax_risk == pytest.approx(risks.max(axis=0).min())
+    assert risks[:, found.minimax].max() == risks.max(axis=0).min()
+    beaten = (risks[:, :, None] > risks[:, None, :]).all(axis=0).any(axis=1)
+    assert found.undominated == np.flatnonzero(~beaten).tolist()
+
+
+def test_the_theorem_is_not_sharp():
+    post, loss, decisions = tabled([[0, 1, 4], [3, 1, 0]], [1, 1, 1], [2, 2, 2])
+    assert post.bayes_risk(loss, decisions).upper == pytest.approx(14 / 9, rel=1e-12)
+    assert post.decide(loss, decisions).minimax_risk == pytest.approx(7 / 4, rel=1e-12)
+
+
+def test_many_random_decisions_match_an_lp():
+    rng = np.random.default_rng(0)
+    losses, l = rng.normal(size=(20, 300)) + 1000, rng.random(300)
+    post, loss, decisions = tabled(losses, l, 4 * l)
+    expected = lp_upper_risk(losses - 1000, l, 4 * l) + 1000
+    assert post.bayes_risk(loss, decisions).upper == pytest.approx(expected, abs=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_squared_loss_gives_the_variance_and_the_range_of_means(seed):
+    rng = np.random.default_rng(seed)
+    scale, centre = 10.0 ** rng.integers(-6, 6), rng.choice([0, 1e4])
+    b = scale * (centre + rng.choice(rng.normal(0, 5, 3), 40) + rng.normal(0, 0.3, 40))
+    post = pb.from_weights(b, k=rng.choice([2, 30]))
+
+    def loss(d, t):
+        return (d - 3 * t) ** 2
+
+    expected = 9 * np.array(tuple(post.variance()))
+    assert tuple(post.bayes_risk(loss, pb.Real())) == pytest.approx(expected, rel=1e-9, abs=0)
+    found = post.decide(loss, pb.Real())
+    assert found.minimax_risk == pytest.approx(expected[1], rel=1e-9, abs=0)
+    assert found.undominated == pytest.approx(3 * np.array(tuple(post.mean())), abs=1e-5 * scale)
+
+
+@given(small_spaces(most=5))
+def test_absolute_loss_is_least_at_a_point(space):
+    b, l, u = space
+    losses = np.abs(b[:, None] - b)
+    least = min(dot(q, exact(row)) for q in corners(l, u) for row in losses)
+    found = pb.from_weights(b, lower=l, upper=u).bayes_risk(lambda d, t: abs(d - t), pb.Real())
+    assert tuple(found) == pytest.approx((least, lp_upper_risk(losses, l, u)), abs=1e-8)
+
+
+def test_a_loss_that_is_not_convex_needs_a_randomised_decision():
+    post = pb.from_weights([-5.0, 5.0], k=3)
+
+    def loss(d, t):
+        return np.minimum((d - t) ** 2, 1)
+
+    assert tuple(post.bayes_risk(loss, pb.Real())) == pytest.approx((1 / 4, 1 / 2), abs=1e-9)
+    assert post.decide(loss, pb.Real()).minimax_risk == pytest.approx(3 / 4, abs=1e-9)
+
+
+def test_bounded_decisions_and_a_loss_that_overflows_far_away():
+    post = pb.from_weights([0.0, 1.0], k=1)
+    assert post.decide(lambda d, t: (d - t) ** 2, pb.Real(2, 3)).minimax == 2
+    found = post.decide(lambda d, t: np.exp(d - t) - (d - t), pb.Real())
+    assert found.minimax == pytest.approx(-np.log((1 + np.exp(-1)) / 2), abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("loss", "decisions", "message"),
+    [
+        (lambda d, t: t, [], "empty"),
+        (lambda d, t: t * np.nan, ["stop"], r"loss\('stop', points\) is NaN"),
+        (lambda d, t: t * np.nan, pb.Real(), "is NaN"),
+        (lambda d, t: d, [1], "vectorised"),
+        (lambda d, t: d * t, pb.Real(), "still falls"),
+    ],
+)
+def test_bad_input(loss, decisions, message):
+    with pytest.raises(ValueError, match=message):
+        pb.from_weights([1.0, 2.0], k=2).bayes_risk(loss, decisions)
