@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import integrate, stats
 
 import priorbounds as pb
 
@@ -32,3 +33,17 @@ def test_the_demo_draws_have_the_posterior_means_found_by_quadrature():
     draws = run("eight_schools")["draw"](100_000, np.random.default_rng(0))
     table = pb.from_draws({name: x[None] for name, x in draws.items()}, k=1).summary().iloc[:3]
     assert np.all(abs(table["mean"] - [4.3968, 3.5977, 6.2119]) < 3 * table["mean_upper_error"])
+
+
+def test_improper_posteriors(capsys):
+    found = run("improper_posteriors")
+    out = capsys.readouterr().out
+    assert " 0 successes: The mass is infinite as theta -> 0." in out
+    assert "10 successes: The mass is infinite as theta -> 1." in out
+    assert " 3 successes: The mass is finite" in out
+    grid = stats.gamma(3, scale=0.5).ppf((np.arange(10**5) + 0.5) / 10**5)
+    assert tuple(found["later"].mean()) == pytest.approx(tuple(pb.mean_bounds(grid, k=2)), abs=1e-4)
+    above = [integrate.quad(lambda p: (1 - p) ** 9 / p, low, 1)[0] for low in (0.1, 0.01)]
+    assert found["haldane"] == pytest.approx(above[0] / above[1], rel=1e-9)
+    for e, chance in found["vague"].items():
+        assert chance == pytest.approx(np.divide(*stats.beta(e, 10 + e).sf([0.1, 0.01])), rel=1e-8)

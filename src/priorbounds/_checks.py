@@ -108,6 +108,13 @@ def places(values: Any, name: str) -> Array:
     return array
 
 
+def condition(event: Any, values: Any) -> None:
+    if event is None and not values:
+        raise ValueError("Give an event, as in given(lambda t: t > 0), or values to fix.")
+    if not (event is None or callable(event) or isinstance(event, str)):
+        raise TypeError(f"event must be a function of the parameter, not {event!r:.60}.")
+
+
 def one_of(value: Any, name: str, choices: Sequence[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")

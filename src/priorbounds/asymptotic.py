@@ -45,7 +45,8 @@ def deltas(k: ArrayLike) -> tuple[Any, Any]:
 
         def step(delta: Array, excess: Array) -> Array:
             half = delta * delta / 2
-            return np.sqrt((1 + excess * share(1.5, half)) / (1 + excess * share(0.5, half)))
+            square: Array = (1 + excess * share(1.5, half)) / (1 + excess * share(0.5, half))
+            return np.sqrt(square)
 
         return step
 

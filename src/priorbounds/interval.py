@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,11 +12,16 @@ from numpy.typing import ArrayLike
 from priorbounds import _checks
 from priorbounds._types import Bet, Function
 from priorbounds.bounds import integral, member, probability, quantile, ratio, summary, tipping
+from priorbounds.bounds.credible import shortest_interval
 from priorbounds.bounds.variance import variance
 from priorbounds.decisions import risk
 from priorbounds.decisions.losses import LossFunction
+from priorbounds.integrate.model import Model
+from priorbounds.integrate.settings import Settings
+from priorbounds.measures.measure import Measure
+from priorbounds.measures.pair import Pair
 from priorbounds.measures.supports import Real
-from priorbounds.points.functions import Parameters, Term
+from priorbounds.points.functions import Term
 from priorbounds.points.payoffs import Answers, Question
 from priorbounds.points.source import Query, Source
 from priorbounds.results import Bounds, Estimate
@@ -25,14 +30,54 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+class _NotOfMeasuresError(AttributeError, TypeError):
+    pass
+
+
 class MeasureInterval:
     """Every measure Q with L <= Q <= U, and the range of any answer over them.
 
     A *bet* is a vectorised function of the parameter, a parameter's name or label, or None for
     the unnamed parameter itself. It may be vector-valued, and bounds then have its shape.
+
+    Parameters
+    ----------
+    lower, upper
+        Each a `Measure` or a SciPy distribution. Either may have infinite mass.
+
+    Examples
+    --------
+    >>> import priorbounds as pb
+    >>> prior = MeasureInterval.around(pb.lebesgue(), k=2)
+    >>> low, high = prior.update(lambda t: -0.5 * (t - 1) ** 2).mean()
+    >>> print(f"{low:.9f} {high:.9f}")
+    0.723970195 1.276029805
     """
 
     _source: Source
+
+    def __init__(self, lower: Any, upper: Any) -> None:
+        self._source = Model(Pair.of(lower, upper), Settings())
+
+    @classmethod
+    def around(cls, base: Any, *, k: float) -> MeasureInterval:
+        """From ``base`` to k times it: the odds between any two sets change by at most k."""
+        return cls._of(Model(Pair.around(base, _checks.ratio_k(k)), Settings()))
+
+    @classmethod
+    def envelope(cls, priors: Iterable[Any]) -> MeasureInterval:
+        """From the least to the greatest of several densities, point by point."""
+        return cls._of(Model(Pair.envelope(priors), Settings()))
+
+    @classmethod
+    def stable_estimation(
+        cls, low: float, high: float, *, beta: float, gamma: float
+    ) -> MeasureInterval:
+        """Densities from 1 to 1 + beta between ``low`` and ``high``, and up to gamma elsewhere.
+
+        This is the principle of stable estimation (Edwards, Lindman and Savage 1963).
+        """
+        return cls._of(Model(Pair.stable(low, high, beta, gamma), Settings()))
 
     @classmethod
     def _of(cls, source: Source) -> MeasureInterval:
@@ -43,8 +88,55 @@ class MeasureInterval:
     def __repr__(self) -> str:
         return f"MeasureInterval({self._source.describe()})"
 
-    def _ask(self, question: Question, bet: Bet) -> Answers:
-        return self._source.answer(Query(question, Term(bet)))
+    def _ask(self, question: Question, bet: Bet, needs: Any = "members") -> Answers:
+        return self._source.answer(Query(question, Term(bet), needs=needs))
+
+    def _model(self, wanted: str) -> Model:
+        if not isinstance(self._source, Model):
+            raise _NotOfMeasuresError(
+                f"{wanted} needs an interval of measures, but this one has its points given: "
+                f"{self._source.describe()}."
+            )
+        return self._source
+
+    @property
+    def lower(self) -> Measure:
+        """The lower measure L."""
+        return self._model("lower").pair.lower
+
+    @property
+    def upper(self) -> Measure:
+        """The upper measure U."""
+        return self._model("upper").pair.upper
+
+    def using(
+        self,
+        *,
+        method: str | None = None,
+        size: int | None = None,
+        rtol: float | None = None,
+        rng: Any = None,
+    ) -> MeasureInterval:
+        """The same interval with other settings, which survive `update` and `given`.
+
+        Settings that are not given stay as they were. Given points have none to change.
+
+        Parameters
+        ----------
+        method
+            ``"quadrature"``, ``"sampling"``, or ``"auto"`` for quadrature up to two parameters.
+        size
+            The number of points to sample.
+        rtol
+            The error to reach, in posterior standard deviations.
+        rng
+            A seed or a `numpy.random.Generator`, for sampling.
+        """
+        if not isinstance(self._source, Model):
+            Settings().changed(method, size, rtol, rng)
+            return self
+        settings = self._source.settings.changed(method, size, rtol, rng)
+        return self._of(Model(self._source.pair, settings))
 
     def update(self, log_likelihood: Function, *, hints: Any = None) -> MeasureInterval:
         """Bayes' theorem: both measures times a likelihood. The result may be improper.
@@ -55,8 +147,7 @@ class MeasureInterval:
 
     def given(self, event: Bet = None, /, **values: Any) -> MeasureInterval:
         """Both measures restricted to an event, or with named parameters fixed at ``values``."""
-        if event is None and not values:
-            raise ValueError("Give an event, as in given(lambda t: t > 0), or values to fix.")
+        _checks.condition(event, values)
         source = self._source if event is None else self._source.given(event)
         return self._of(source.fixing(values) if values else source)
 
@@ -75,11 +166,11 @@ class MeasureInterval:
 
     def integral(self, bet: Bet, *, log: bool = False) -> Bounds:
         """The range of Q(b) itself, or its logarithm. Draws give the fitted posterior mass 1."""
-        return self._ask(partial(integral.integral, log=log), bet).bounds()
+        return self._ask(partial(integral.integral, log=log), bet, "sums").bounds()
 
     def accepts(self, bet: Bet, *, strict: bool = False) -> Any:
         """Whether Q(b) >= 0 for every member or, if ``strict``, Q(b) > 0 (section 2)."""
-        return integral.accepted(self._ask(integral.margin, bet), strict)
+        return integral.accepted(self._ask(integral.margin, bet, "sums"), strict)
 
     def variance(self, bet: Bet = None) -> Bounds:
         """The range of the variance of a bet."""
@@ -111,9 +202,10 @@ class MeasureInterval:
         ``kind`` is ``"shortest"``, or ``"equal-tailed"`` for one that leaves at most
         (1 - level) / 2 on each side.
         """
-        kinds = {"shortest": quantile.shortest, "equal-tailed": quantile.equal_tailed}
-        search = kinds[_checks.one_of(kind, "kind", list(kinds))]
-        return self._ask(partial(search, level=_checks.level(level)), bet).bounds()
+        level = _checks.level(level)
+        if _checks.one_of(kind, "kind", ["shortest", "equal-tailed"]) == "shortest":
+            return shortest_interval(self._source, Term(bet), level).bounds()
+        return self._ask(partial(quantile.equal_tailed, level=level), bet).bounds()
 
     def bayes_risk(self, loss: LossFunction, decisions: Sequence[Any] | Real) -> Bounds:
         """The sharp range of the least expected ``loss(decision, points)``.
@@ -133,7 +225,7 @@ class MeasureInterval:
         """
         cut = _checks.number(threshold, "threshold")
         _checks.finite(np.array(cut), "threshold")
-        return tipping.found(self._ask(partial(tipping.tipping, threshold=cut), bet))
+        return tipping.found(self._ask(partial(tipping.tipping, threshold=cut), bet, "lower"))
 
     def extreme(self, bet: Bet, side: str) -> member.Member:
         """The member that attains the ``"lower"`` or the ``"upper"`` mean of a scalar bet."""
@@ -151,6 +243,4 @@ class MeasureInterval:
         infinite error, and its reason is in ``note``.
         """
         names = [variables] if isinstance(variables, str) else variables
-        question = partial(summary.summary, level=_checks.level(level))
-        query = Query(question, Term(Parameters(names)), lenient=True)
-        return summary.table(self._source.answer(query))
+        return summary.summary(self._source, names, _checks.level(level))

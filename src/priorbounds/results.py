@@ -24,6 +24,8 @@ class Fault(enum.IntEnum):
     DISAGREE = enum.auto()
     DIVERGENT = enum.auto()
     CONSTANT = enum.auto()
+    UNRESOLVED = enum.auto()
+    NO_MEAN = enum.auto()
     NON_FINITE = enum.auto()
 
 
@@ -55,6 +57,8 @@ _EXPLANATIONS = {
         "every draw is the same",
         "Unless the quantity is fixed, the draws have not seen it vary: take more.",
     ),
+    Fault.UNRESOLVED: ("the integrals did not converge", "Ask for it alone, to see why."),
+    Fault.NO_MEAN: ("it has no mean", "Ask for a quantile."),
     Fault.NON_FINITE: ("draws are not finite", "Find out why the fit produced them."),
 }
 _REASONS = np.array([_EXPLANATIONS[fault][0] for fault in Fault], dtype=object)

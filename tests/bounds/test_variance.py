@@ -91,3 +91,11 @@ def test_an_unbounded_class_spans_a_point_mass_to_the_two_ends():
     assert tuple(pb.from_weights([0, 1, 6], k=np.inf).variance()) == pytest.approx(
         (0, 9), abs=0, rel=1e-13
     )
+
+
+def test_remote_points_of_almost_no_weight_cost_no_digits():
+    b = np.concatenate([-(10.0 ** np.arange(40, 0, -3)), np.arange(30.0)])
+    l = 1 / (1 + b**4)
+    mean = np.average(b, weights=l)
+    expected = np.average((b - mean) ** 2, weights=l)
+    assert pb.from_weights(b, k=1, lower=l).variance().upper == pytest.approx(expected, rel=1e-13)

@@ -12,6 +12,9 @@ from priorbounds._core.runtime cimport leaves, pb_moments, row_of, run_rows
 # Each step overshoots by this share, so that it cannot stall on a heavy atom at a window's end.
 cdef double SLACK = 2.0 ** -44
 
+# A step towards a mean gains 16 digits, and float64 spans fewer than 40 times that.
+cdef int MAX_RECENTRES = 40
+
 cdef struct Block:
     double centre
     pb_moments moments
@@ -50,15 +53,25 @@ cdef inline void absorb(pb_moments* total, pb_moments m, double away, double tim
     total.second += times * (m.second + away * (2 * m.first + away * m.mass))
 
 
+cdef inline bint centred(double centre, double offset, double square) noexcept nogil:
+    """Whether a centre is near enough the mean that moments about it lose at most a few bits."""
+    return offset * offset <= 0.9 * square or centre + offset == centre
+
+
 cdef void summarise(Row* row, int measure) noexcept nogil:
     cdef Py_ssize_t block, i
     cdef pb_moments m
     cdef double centre
+    cdef int _
     for block in range(row.n // row.size):
         i = block * row.size
-        m = direct(row, measure, i, i + row.size, row.x[i])
-        centre = row.x[i] + (m.first / m.mass if m.mass > 0 else 0)
-        row.blocks[measure][block] = Block(centre, direct(row, measure, i, i + row.size, centre))
+        centre = row.x[i]
+        for _ in range(MAX_RECENTRES):
+            m = direct(row, measure, i, i + row.size, centre)
+            if m.mass == 0 or centred(centre, m.first / m.mass, m.second / m.mass):
+                break
+            centre += m.first / m.mass
+        row.blocks[measure][block] = Block(centre, m)
 
 
 cdef void add_range(
@@ -107,8 +120,8 @@ cdef Member narrow(const Row* row, Py_ssize_t i, Py_ssize_t j, double centre) no
     """The member that is U on points i to j, with its centre moved to its mean."""
     cdef Member found = member(row, 1, i, j, centre)
     cdef int _
-    for _ in range(4):
-        if found.offset * found.offset <= found.variance or centre + found.offset == centre:
+    for _ in range(MAX_RECENTRES):
+        if centred(centre, found.offset, found.variance + found.offset * found.offset):
             break
         centre += found.offset
         found = member(row, 1, i, j, centre)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from priorbounds._types import Array
-from priorbounds.bounds.ratio import TIE
+from priorbounds.bounds.ratio import TIE, with_infinities
 from priorbounds.errors import warn_unreliable
 from priorbounds.points.payoffs import Answers, Optimum, Payoffs
 from priorbounds.points.weights import Scaled, Weights
@@ -33,7 +33,7 @@ def integral(payoffs: Payoffs, log: bool = False) -> list[Optimum]:
                 "Pass log=True."
             )
         optima.append(_optimum(payoffs, sign, value, size if log else np.zeros(1)))
-    return optima
+    return optima if payoffs.tails is None else with_infinities(optima, payoffs.tails)
 
 
 def margin(payoffs: Payoffs) -> list[Optimum]:
@@ -42,7 +42,10 @@ def margin(payoffs: Payoffs) -> list[Optimum]:
     unbounded = np.isinf(_largest(np.abs(payoffs.b), payoffs.weights)[0])
     with np.errstate(divide="ignore", invalid="ignore"):
         value = np.where(unbounded, -1.0, np.where(np.abs(excess) > TIE * size, -excess / size, 0))
-        return [_optimum(payoffs, -1, value, np.log(size) + scale)]
+        optimum = _optimum(payoffs, -1, value, np.log(size) + scale)
+    if payoffs.tails is None:
+        return [optimum]
+    return [optimum.unless(payoffs.tails.diverging(1)[1].any(axis=0), -1.0)]
 
 
 def accepted(margins: Answers, strict: bool) -> Any:

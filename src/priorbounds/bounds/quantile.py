@@ -1,12 +1,14 @@
 """The ranges of quantiles and of the distribution function, and credible intervals."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from priorbounds._core import quantiles
 from priorbounds._types import Array
 from priorbounds.bounds.probability import from_masses
 from priorbounds.points.payoffs import Optimum, Payoffs
-from priorbounds.points.weights import CAP
+from priorbounds.points.weights import CAP, Weights
 
 
 def cdf(payoffs: Payoffs, cuts: Array) -> list[Optimum]:
@@ -57,6 +59,22 @@ def shortest(payoffs: Payoffs, level: float) -> list[Optimum]:
     ]
 
 
+def split_intervals(payoffs: Payoffs, level: float, shares: Array) -> list[Optimum]:
+    """The intervals among which `shortest` chooses, by the share of their misses on the left.
+
+    An end with (1 - a) L + a U beyond it equal to p (1 - a) L(1) is a bound on the quantile at
+    p (1 - a), in the class whose upper measure is a mixture of U and L.
+    """
+    scaled, optima = payoffs.scaled, []
+    for share in shares:
+        for side, tail in enumerate((1 - level) * np.array([share, 1 - share])):
+            weight = level / (1 - tail)
+            upper = weight * scaled.member(True) + (1 - weight) * scaled.member(False)
+            mixed = replace(payoffs, weights=Weights(scaled.lower, upper))
+            optima += _one_side(mixed, np.array([1 - tail if side else tail]), side)
+    return optima
+
+
 def _for_rows(numbers: Array, payoffs: Payoffs) -> Array:
     return np.repeat(numbers[:, None], len(payoffs.b), axis=1)
 
@@ -85,6 +103,9 @@ def _one_side(payoffs: Payoffs, levels: Array, side: int) -> list[Optimum]:
         def gain() -> Array:
             return np.where(b <= x[:, None], sign * (1 - q), -sign * q)
 
-        return Optimum(x, weights, gain, error, lambda: sign * (x[:, None] - b))
+        found = Optimum(x, weights, gain, error, lambda: sign * (x[:, None] - b))
+        if payoffs.tails is None or 0 < q < 1 or weights.void.all():
+            return found
+        return found.unless(np.ones(len(b), bool), payoffs.tails.ends(int(q == side))[int(q)])
 
     return list(map(optimum, levels, _search(payoffs, _for_rows(levels, payoffs), side)))

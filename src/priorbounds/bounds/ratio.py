@@ -3,9 +3,9 @@
 import numpy as np
 
 from priorbounds._core import roots
-from priorbounds._types import Array
-from priorbounds.errors import AccuracyError
-from priorbounds.points.payoffs import Optimum, Payoffs, by_slope
+from priorbounds._types import Array, Mask
+from priorbounds.errors import AccuracyError, ImproperError
+from priorbounds.points.payoffs import Optimum, Payoffs, Tails, by_slope
 from priorbounds.points.weights import Scaled
 
 #: Sums under this may have lost digits to underflow.
@@ -26,10 +26,30 @@ def ratio(payoffs: Payoffs) -> list[Optimum]:
         paid = cut if c is None else cut * c
         return b - paid if sign > 0 else paid - b
 
+    least = Optimum(lower, weights, lambda: gain(lower, -1), by_slope(slopes[0]))
+    most = Optimum(upper, weights, lambda: gain(upper, 1), by_slope(slopes[1]))
+    return [least, most] if payoffs.tails is None else with_infinities([least, most], payoffs.tails)
+
+
+def with_infinities(optima: list[Optimum], tails: Tails) -> list[Optimum]:
+    """The bounds on a mean or an integral, made infinite where the tails say that they are."""
+    (least, most), ((always_up, always_down), (up, down)) = optima, diverging(tails)
     return [
-        Optimum(lower, weights, lambda: gain(lower, -1), by_slope(slopes[0])),
-        Optimum(upper, weights, lambda: gain(upper, 1), by_slope(slopes[1])),
+        least.unless(always_up | down, np.where(always_up, np.inf, -np.inf)),
+        most.unless(always_down | up, np.where(always_down, -np.inf, np.inf)),
     ]
+
+
+def diverging(tails: Tails) -> Mask:
+    """`Tails.diverging` for the bet itself, which must have an integral under some member."""
+    found = tails.diverging(1)
+    if np.any(found[0, 0] & found[0, 1]):
+        raise ImproperError(
+            "The positive and the negative part of the bet both have infinite integrals, so no "
+            "member gives it a mean. Ask for a quantile, or condition on a bounded set with "
+            ".given(...)."
+        )
+    return found
 
 
 def solve(b: Array, c: Array | None, weights: Scaled) -> Array:

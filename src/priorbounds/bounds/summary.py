@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from priorbounds.bounds.quantile import shortest
-from priorbounds.bounds.ratio import ratio
+from priorbounds._types import Array
+from priorbounds.bounds.credible import shortest_interval
+from priorbounds.bounds.quantile import cdf, shortest
+from priorbounds.bounds.ratio import diverging, ratio
 from priorbounds.bounds.tipping import tipping
 from priorbounds.bounds.variance import variance
-from priorbounds.points.payoffs import Answers, Optimum, Payoffs
-from priorbounds.results import reasons, warn_of
+from priorbounds.errors import AccuracyError, ImproperError
+from priorbounds.points.functions import Parameters, Term
+from priorbounds.points.payoffs import Answers, Optimum, Payoffs, side_by_side
+from priorbounds.points.source import Query, Source
+from priorbounds.results import Fault, reasons, warn_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,12 +33,21 @@ _COLUMNS = {
 }
 
 
-def summary(payoffs: Payoffs, level: float) -> list[Optimum]:
-    """The mean under L, or under U if L has no mass, and then the answers in `_COLUMNS`."""
-    void = payoffs.scaled.void.any()
-    base = Payoffs(payoffs.b, payoffs.weights.top if void else payoffs.weights.base)
+def _base_mean(payoffs: Payoffs) -> list[Optimum]:
+    """The mean under L, or under U if L has no mass."""
+    if payoffs.scaled.void.any():
+        return ratio(replace(payoffs, weights=payoffs.weights.top, tails=None))[:1]
+    mean = ratio(replace(payoffs, weights=payoffs.weights.base, tails=None))[0]
+    if payoffs.tails is None:
+        return [mean]
+    up, down = diverging(payoffs.tails)[0]
+    return [mean.unless(up | down, np.where(up, np.inf, -np.inf))]
+
+
+def _together(payoffs: Payoffs, level: float) -> list[Optimum]:
+    """The mean under the base, and then the answers in `_COLUMNS`."""
     return [
-        ratio(base)[0],
+        *_base_mean(payoffs),
         *ratio(payoffs),
         *variance(payoffs, root=True),
         *shortest(payoffs, level),
@@ -38,7 +55,51 @@ def summary(payoffs: Payoffs, level: float) -> list[Optimum]:
     ]
 
 
-def table(answers: Answers) -> pd.DataFrame:
+def _apart(source: Source, term: Term, level: float) -> Answers:
+    """The same for a source that chooses points for each, where any one may have no answer."""
+    labels, columns = (
+        source.answer(Query(partial(cdf, cuts=np.array([np.inf])), term, rough=True)).labels,
+        [],
+    )
+    for entry in map(term.entry, range(len(labels))):
+        asks: list[tuple[int, Callable[[], Answers]]] = [
+            (1, partial(source.answer, Query(_base_mean, entry))),
+            (2, partial(source.answer, Query(ratio, entry))),
+            (2, partial(source.answer, Query(partial(variance, root=True), entry))),
+            (2, partial(shortest_interval, source, entry, level)),
+            (
+                1,
+                partial(
+                    source.answer, Query(partial(tipping, threshold=0.0), entry, needs="lower")
+                ),
+            ),
+        ]
+        values, errors, faults = zip(*(_or_fault(*ask) for ask in asks), strict=True)
+        columns.append(Answers(np.vstack(values), np.vstack(errors), np.vstack(faults), (), []))
+    return side_by_side(columns, (len(labels),), labels)
+
+
+def _or_fault(count: int, ask: Callable[[], Answers]) -> tuple[Array, Array, Any]:
+    try:
+        found = ask()
+    except (ImproperError, AccuracyError) as error:
+        fault = Fault.NO_MEAN if isinstance(error, ImproperError) else Fault.UNRESOLVED
+        return (
+            np.full((count, 1), np.nan),
+            np.zeros((count, 1)),
+            np.full((count, 1), fault, np.int8),
+        )
+    return found.values, found.errors, found.faults
+
+
+def summary(source: Source, names: Sequence[str] | None, level: float) -> pd.DataFrame:
+    term = Term(Parameters(names))
+    if source.adaptive:
+        return _table(_apart(source, term, level))
+    return _table(source.answer(Query(partial(_together, level=level), term, lenient=True)))
+
+
+def _table(answers: Answers) -> pd.DataFrame:
     """``reliable`` and the warning speak of the mean. ``note`` gives the faults of every answer."""
     import pandas as pd
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from priorbounds._types import Array
+from priorbounds.bounds.ratio import diverging
 from priorbounds.points.payoffs import Answers, Optimum, Payoffs
 from priorbounds.results import Estimate
 
@@ -23,7 +24,10 @@ def tipping(payoffs: Payoffs, threshold: float) -> list[Optimum]:
         towards = np.where(over > under, -1.0, 1.0)[:, None] * b
         return np.maximum(towards * np.where(k < np.inf, k, 1)[:, None], 0) + np.minimum(towards, 0)
 
-    return [Optimum(k, weights, gain, lambda noise: noise / available)]
+    optimum = Optimum(k, weights, gain, lambda noise: noise / available)
+    if payoffs.tails is None:
+        return [optimum]
+    return [optimum.unless(diverging(payoffs.tails)[0].any(axis=0), np.inf)]
 
 
 def found(answers: Answers) -> Estimate:

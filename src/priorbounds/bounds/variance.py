@@ -6,6 +6,7 @@ from priorbounds._core import variances
 from priorbounds._types import Array
 from priorbounds.bounds.ratio import solve
 from priorbounds.points.payoffs import Optimum, Payoffs
+from priorbounds.points.weights import CAP
 
 
 def variance(payoffs: Payoffs, root: bool = False) -> list[Optimum]:
@@ -23,8 +24,7 @@ def variance(payoffs: Payoffs, root: bool = False) -> list[Optimum]:
         )
     found = np.empty((6, len(x)))
     variances.variances(x, ordered.lower, ordered.upper, ordered.k, means, found)
-    if weights.infinite is not None:
-        found[0, weights.infinite.any(axis=1) & np.ones(len(x), bool)] = 0
+    found[0, found[4] >= CAP] = 0  # its member sits on a point of infinite weight
     single = weights.upper is None and weights.k == 1
     found[0] = found[1] if single else np.minimum(found[0], found[1])
 
@@ -37,10 +37,16 @@ def variance(payoffs: Payoffs, root: bool = False) -> list[Optimum]:
 
         def gain() -> Array:
             squares: Array = np.square(b - mean[:, None])
-            return squares - spread[:, None] if side else spread[:, None] - squares
+            squares -= spread[:, None]
+            return squares if side else -squares
 
         slope = mass * 2 * np.sqrt(spread) if root else mass
         value = unscaled(np.sqrt(spread) if root else spread)
-        return Optimum(value, weights, gain, lambda noise: unscaled(noise / slope))
+        return Optimum(
+            value, weights, gain, lambda noise: unscaled(noise / slope), mixed=bool(side)
+        )
 
-    return [optimum(0), optimum(1)]
+    if payoffs.tails is None:
+        return [optimum(0), optimum(1)]
+    infinite = payoffs.tails.diverging(2).any(axis=1)
+    return [optimum(side).unless(infinite[side], np.inf) for side in (0, 1)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -27,7 +27,7 @@ class Listed:
 
     @cached_property
     def _means(self) -> Array:
-        return self.source.answer(replace(self._query, errors=False)).values
+        return self.source.answer(self._query).values
 
     def optimist(self) -> Any:
         """The decision with the least lower mean loss."""

@@ -79,7 +79,7 @@ def settled(
     chosen for the combinations that it found, until their bounds stand still.
     """
     payoffs, last = source.payoffs(query), np.array(np.nan)
-    for _ in range(8):
+    for _ in range(4):
         result, combinations = search(Losses(loss, payoffs))
         refined = source.payoffs(mean_query(loss, combinations))
         if refined.points is payoffs.points:

@@ -17,7 +17,7 @@ import numpy as np
 from priorbounds._types import Array
 from priorbounds.bounds.ratio import ratio
 from priorbounds.decisions.game import solve_game
-from priorbounds.decisions.losses import Combination, Losses, LossFunction, settled
+from priorbounds.decisions.losses import Combination, Losses, LossFunction, mean_query, settled
 from priorbounds.measures.supports import Real
 from priorbounds.points.functions import Term
 from priorbounds.points.named import Named
@@ -38,14 +38,39 @@ class Continuous:
         mass = Query(ratio, Term(1.0))
         return settled(self.source, self.loss, mass, lambda x: search(_Landscape(x, self.support)))
 
+    def _best(self, side: int) -> float:
+        """The decision with the least lower (side 0) or upper mean loss."""
+
+        def search(land: _Landscape) -> tuple[tuple[float, float], list[Combination]]:
+            d = land.minimax if side else land.optimist()
+            return (d, land.grid[-1] - land.grid[0]), [[(1.0, d)]]
+
+        def risk(d: float) -> float:
+            return float(self.source.answer(mean_query(self.loss, [[(1.0, d)]])).values[side, 0])
+
+        best, span = self._settled(search)
+        if not self.source.adaptive or not np.isfinite(least := risk(best)):
+            return best
+        # Any one set of nodes flatters some decisions, so each is given its own.
+        low, high = (
+            max(best - span / 20, self.support.low),
+            min(best + span / 20, self.support.high),
+        )
+        return _brent(risk, low, high, (least, best), 1e-7)[1]
+
     def optimist(self) -> float:
-        return self._settled(lambda land: (d := land.optimist(), [[(1.0, d)]]))
+        return self._best(0)
+
+    @cached_property
+    def _minimax(self) -> float:
+        return self._best(1)
 
     def minimax(self) -> float:
-        return self._settled(lambda land: (land.minimax, [[(1.0, land.minimax)]]))
+        return self._minimax
 
     def randomised(self) -> Combination:
-        return self._settled(lambda land: (mixture := land.randomised(), [mixture]))
+        mixture = self._settled(lambda land: (found := land.randomised(), [found]))
+        return mixture if len(mixture) > 1 else [(1.0, self._minimax)]
 
     def undominated(self) -> tuple[float, float]:
         def search(land: _Landscape) -> tuple[tuple[float, float], list[Combination]]:
@@ -53,6 +78,25 @@ class Continuous:
             return ends, [[(1.0, land.near(d, 1)), (-1.0, land.near(d, -1))] for d in ends]
 
         return self._settled(search)
+
+
+def _brent(
+    function: Callable[[float], float],
+    low: float,
+    high: float,
+    best: tuple[float, float],
+    tolerance: float,
+) -> tuple[float, float]:
+    """The least value in a bracket, and its place, given the ``best`` pair known so far."""
+    from scipy.optimize import minimize_scalar
+
+    origin = best[1]  # Brent's precision is relative to the origin, so that is moved here
+    result = minimize_scalar(
+        lambda x: function(origin + x),
+        bounds=(low - origin, high - origin),
+        options={"xatol": tolerance * (high - low)},
+    )
+    return min(best, (float(result.fun), float(origin + result.x)))
 
 
 class _Landscape:
@@ -85,7 +129,7 @@ class _Landscape:
         points, (low, high) = self.losses.payoffs.points, (self.support.low, self.support.high)
         assert points is not None
         mass = np.cumsum(
-            self.losses.payoffs.scaled.member(np.zeros(self.losses.payoffs.b.shape, bool))
+            self.losses.payoffs.scaled.member(np.zeros(self.losses.payoffs.b.shape[1], bool))
         )
         picked = np.searchsorted(mass, mass[-1] * (np.arange(48) + 0.5) / 48)
         arrays = list(points.values()) if isinstance(points, Named) else [points]
@@ -112,27 +156,16 @@ class _Landscape:
 
     def _least(self, function: Callable[[float], float], on_grid: Array) -> float:
         """The minimiser of a function, from its best few local minima on the grid."""
-        from scipy.optimize import minimize_scalar
-
         padded = np.concatenate([[np.inf], on_grid, [np.inf]])
         dips = np.flatnonzero((on_grid < padded[:-2]) & (on_grid <= padded[2:]))
         found = []
         for i in dips[np.argsort(on_grid[dips])][:4]:
-            best, least = self.grid[i], on_grid[i]
             low, high = self.grid[max(i - 1, 0)], self.grid[min(i + 1, len(self.grid) - 1)]
-            for _ in range(2):  # Brent's precision is relative to the origin, so move that
-                result = minimize_scalar(
-                    lambda x, origin=best: function(origin + x),
-                    bounds=(low - best, high - best),
-                    options={"xatol": 1e-9 * (high - low)},
-                )
-                if result.fun < least:
-                    best, least = best + result.x, result.fun
-                low, high = (
-                    max(low, best - 1e-6 * (high - low)),
-                    min(high, best + 1e-6 * (high - low)),
-                )
-            found.append((least, float(best)))
+            best = _brent(function, low, high, (float(on_grid[i]), float(self.grid[i])), 1e-9)
+            near = 1e-6 * (high - low)
+            found.append(
+                _brent(function, max(low, best[1] - near), min(high, best[1] + near), best, 1e-9)
+            )
         return min(found)[1]
 
     @cached_property

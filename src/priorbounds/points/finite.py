@@ -28,6 +28,7 @@ class FiniteSpace:
 
     points: Points
     weights: Weights
+    adaptive = False
 
     def answer(self, query: Query) -> Answers:
         values, b, c, broken = self._evaluate(query)
@@ -46,7 +47,7 @@ class FiniteSpace:
         optima = query.question(payoffs)
         found = np.array([optimum.value for optimum in optima]).reshape(-1, len(payoffs.b))
         errors, faults = np.zeros(found.shape), np.zeros(found.shape, np.int8)
-        if query.errors:
+        if not query.rough:
             self.judge(payoffs, optima, errors, faults)
         return found, errors, faults
 

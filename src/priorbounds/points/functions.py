@@ -1,8 +1,10 @@
 """Evaluate the user's functions of the parameter on points, and check what comes back."""
 
 import numbers
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,13 +19,26 @@ from priorbounds.points.named import UNNAMED, Named, Points, is_parameter, label
 _VECTORISED = "It must be vectorised, with points along the first axis."
 
 
+_FLOAT_ERRORS: ContextVar[dict[str, Any] | None] = ContextVar("float_errors", default=None)
+
+
+@contextmanager
+def trapping(*kinds: str) -> Iterator[None]:
+    """Make these kinds of floating-point error raise in a user's function. None ever warns."""
+    token = _FLOAT_ERRORS.set({"all": "ignore"} | dict.fromkeys(kinds, "raise"))
+    try:
+        yield
+    finally:
+        _FLOAT_ERRORS.reset(token)
+
+
 def call(function: Function, points: Points, name: str) -> NDArray[Any]:
     """What a function returns, as a numeric array with a value for each point."""
     if not callable(function):
         raise TypeError(f"{name} must be a function of the parameter, not {function!r:.60}.")
     n = size_of(points)
     try:
-        with np.errstate(all="ignore"):  # what matters of it is caught by the checks on the result
+        with np.errstate(**_FLOAT_ERRORS.get() or {"all": "ignore"}):  # the result is checked
             result = function(points)
     except (TypeError, ValueError) as error:
         if type(error) not in (TypeError, ValueError):
@@ -109,9 +124,16 @@ class Term:
     name: str = "bet"
     event: bool = False
     labels: Sequence[str] | None = None
+    row: int | None = None
+
+    def entry(self, row: int) -> "Term":
+        """One scalar of this bet."""
+        return replace(self, row=row)
 
     def on(self, points: Points) -> Values:
         values = self._values(points)
+        if self.row is not None:
+            values = Values(values.rows[self.row, None], (), values.labels[self.row])
         if self.event:
             other = (values.rows != 0) & (values.rows != 1)
             row = int(np.argmax(other.any(axis=1)))
@@ -142,19 +164,19 @@ def _parameter(points: Points, key: str | None) -> Values:
             return Values(as_rows(points), points.shape[1:], UNNAMED)
         points = Named({UNNAMED: points})
     if key is None:
-        if len(points) > 1:
+        if len(points.free) > 1:
             raise ValueError(
-                f"Say which parameter you mean: the bet may be {_checks.some(list(points))}, "
+                f"Say which parameter you mean: the bet may be {_checks.some(points.free)}, "
                 "or a function of them."
             )
-        (key,) = points
+        (key,) = points.free
     return Values(as_rows(points[key]), points[key].shape[1:], key, points.labels(key))
 
 
 def _parameters(points: Points, names: Sequence[str] | None) -> Values:
     named = points if isinstance(points, Named) else Named({UNNAMED: points})
     if names is None:
-        names = [name for name in named if is_parameter(name) and named[name].size]
+        names = [name for name in named.free if is_parameter(name) and named[name].size]
     if not names:
         raise ValueError(f"There is no parameter to summarise among {_checks.some(list(named))}.")
     parts = [as_rows(named[name]) for name in names]

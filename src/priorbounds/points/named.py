@@ -6,7 +6,7 @@ import difflib
 import itertools
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -32,15 +32,18 @@ class Named(Mapping[str, NDArray[Any]]):
     """Arrays by name, with points along the first axis. A label such as ``theta[2]`` also works.
 
     ``coordinates`` holds the source's own indices for the axes of an array, where it had any.
+    Parameters that are ``fixed`` can be looked up, but are not what a question is about.
     """
 
     def __init__(
         self,
         arrays: Mapping[str, NDArray[Any]],
         coordinates: Mapping[str, Coordinates] | None = None,
+        fixed: Collection[str] = (),
     ) -> None:
         self._arrays = dict(arrays)
         self._coordinates = dict(coordinates or {})
+        self.free = [name for name in arrays if name not in fixed]
 
     def __getitem__(self, key: str) -> NDArray[Any]:
         if key in self._arrays:
@@ -72,7 +75,7 @@ class Named(Mapping[str, NDArray[Any]]):
 
     def with_arrays(self, arrays: Mapping[str, NDArray[Any]]) -> Named:
         """Other points of the same parameters."""
-        return Named(arrays, self._coordinates)
+        return Named(arrays, self._coordinates, self._arrays.keys() - self.free)
 
 
 Points: TypeAlias = NDArray[Any] | Named

@@ -7,18 +7,30 @@ it found, from which the source works out an error or decides where more points 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from priorbounds._types import Array
+from priorbounds._types import Array, Mask
+from priorbounds.errors import AccuracyError
 from priorbounds.points.named import Points
 from priorbounds.points.ordered import Ordered
 from priorbounds.points.weights import Scaled, Weights
 from priorbounds.results import Bounds, Estimate, reasons, warn_of
+
+
+class Tails(Protocol):
+    """What lies beyond the points, where they stand for a whole measure."""
+
+    def diverging(self, power: int) -> Mask:
+        """Whether L (first index 0) or U has an infinite integral of (b+)^power (second index 0)
+        or of ((-b)+)^power, for each row."""
+
+    def ends(self, measure: int) -> Array:
+        """The essential least and greatest b of each row, under L (0) or U."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +44,7 @@ class Payoffs:
     weights: Weights
     c: Array | None = None
     points: Points | None = None
+    tails: Tails | None = None
 
     @property
     def scaled(self) -> Scaled:
@@ -50,7 +63,8 @@ class Optimum:
     That member equals U where ``gain()`` is positive and L elsewhere, and the bound is the value
     at which its sum of gains is zero. ``error`` turns an uncertainty in that sum into one in the
     bound. Where the gain jumps, ``switch()`` is a continuous function with the same sign.
-    A bound that is not ``normalised`` is the sum of gains itself.
+    A bound that is not ``normalised`` is the sum of gains itself. The member of a ``mixed``
+    one may lie between L and U where the gain is zero.
     """
 
     value: Array
@@ -59,6 +73,18 @@ class Optimum:
     error: Callable[[Array], Array]
     switch: Callable[[], Array] | None = None
     normalised: bool = True
+    mixed: bool = False
+
+    def unless(self, rows: Mask, value: Array | float) -> Optimum:
+        """This optimum, but for rows whose bound is known exactly from the tails."""
+        if not rows.any():
+            return self
+        return replace(
+            self,
+            value=np.where(rows, value, self.value),
+            gain=lambda: np.where(rows[:, None], 0.0, self.gain()),
+            error=lambda noise: np.where(rows, 0.0, self.error(noise)),
+        )
 
 
 Question: TypeAlias = Callable[[Payoffs], Sequence[Optimum]]
@@ -88,6 +114,15 @@ class Answers:
         lower, upper, *rest, reason = (_shaped(x, levels + self.shape) for x in fields)
         return Bounds(lower, upper, *rest, reason=reason)
 
+    def inaccurate(self, message: str) -> AccuracyError:
+        """The error to raise in place of these answers, which it carries as they stand."""
+        kind, sides = (Estimate, 1) if len(self.values) % 2 else (Bounds, 2)
+        shape = (len(self.values) // sides,) * (len(self.values) > sides) + self.shape
+        fields = [x[side::sides] for x in (self.values, self.errors) for side in range(sides)]
+        fields.append(np.zeros(fields[0].shape, bool))
+        estimate = kind(*(_shaped(x, shape) for x in fields), reason="not converged")
+        return AccuracyError(message, estimate)
+
     def estimate(self) -> Estimate:
         """The only optimum, with one warning for any faults."""
         errors = np.where(self.faults > 0, np.inf, self.errors)
@@ -95,6 +130,17 @@ class Answers:
         warn_of(self.faults, self.labels)
         *rest, reason = (_shaped(x, self.shape) for x in fields)
         return Estimate(*rest, reason=reason)
+
+
+def side_by_side(
+    parts: Sequence[Answers], shape: tuple[int, ...], labels: Sequence[str]
+) -> Answers:
+    """The answers about a bet, from those about each of its scalars."""
+    values, errors, faults = (
+        np.hstack([getattr(part, name) for part in parts])
+        for name in ("values", "errors", "faults")
+    )
+    return Answers(values, errors, faults, shape, labels)
 
 
 def _shaped(array: NDArray[Any], shape: tuple[int, ...]) -> Any:

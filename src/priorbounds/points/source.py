@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from priorbounds._types import Bet, Function
 from priorbounds.points.functions import Term
@@ -15,19 +15,25 @@ from priorbounds.points.payoffs import Answers, Payoffs, Question
 class Query:
     """A question, and the bet and denominator that it is about.
 
-    A ``lenient`` query marks the rows that have no answer, where any other would raise. One that
-    does not want ``errors`` lets a source that samples skip them.
+    It ``needs`` the normalised members, only the lower measure normalised, or only sums. A
+    ``lenient`` query marks the rows that have no answer, where any other would raise. A ``rough``
+    one is a step in a search, which can do with a few digits and no errors.
     """
 
     question: Question
     b: Term
     c: Term | None = None
+    needs: Literal["members", "lower", "sums"] = "members"
     lenient: bool = False
-    errors: bool = True
+    rough: bool = False
 
 
 class Source(Protocol):
     """An interval of measures that can produce weighted points, and judge their errors."""
+
+    @property
+    def adaptive(self) -> bool:
+        """Whether it chooses new points for each query, and stands for a continuum between them."""
 
     def answer(self, query: Query) -> Answers: ...
 

@@ -1,0 +1,37 @@
+# A line is cut into pieces at its support's ends, at 0 and at hints. Far from the mass, and near
+# the ends of a piece, densities are close to powers, so a piece has a coordinate s in which
+# powers are straight lines: the log of the distance from its end, or the logit between its ends.
+
+from libc.math cimport INFINITY, exp, fabs, log, log1p, nextafter
+
+
+cdef struct Piece:
+    double low, high  # at least one is finite; on integers they lie just outside the piece
+
+
+cdef inline double ulp(double x) noexcept nogil:
+    return nextafter(fabs(x), INFINITY) - fabs(x)
+
+
+cdef inline double reach(const Piece* piece, double x) noexcept nogil:
+    """dx / ds, which is about the distance to the nearer end."""
+    cdef double near = min(x - piece.low, piece.high - x), far = max(x - piece.low, piece.high - x)
+    return near / (1 + near / far)
+
+
+cdef inline double log_ratio(double width, double near) noexcept nogil:
+    return log1p(width / near) if width < 1e100 * near else log(width) - log(near)
+
+
+cdef inline double span(const Piece* piece, double a, double b) noexcept nogil:
+    """s(b) - s(a), for a < b, to full precision however close they are."""
+    return log_ratio(b - a, a - piece.low) + log_ratio(b - a, piece.high - b)
+
+
+cdef inline double between(const Piece* piece, double a, double b, double share) noexcept nogil:
+    """The point about `share` of the way from a to b in s."""
+    if span(piece, a, b) < 0.5:
+        return a + share * (b - a)
+    if a - piece.low < piece.high - b:
+        return piece.low + exp((1 - share) * log(a - piece.low) + share * log(b - piece.low))
+    return piece.high - exp((1 - share) * log(piece.high - a) + share * log(piece.high - b))

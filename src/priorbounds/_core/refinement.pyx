@@ -1,0 +1,393 @@
+"""The error of each element in a sum over a mesh, and a finer mesh where that is too large."""
+
+import numpy as np
+
+from libc.math cimport INFINITY, ceil, fabs, floor, isfinite, isnan, log, sqrt
+
+from priorbounds._core.mesh cimport (
+    CELL, EXACT, GAP, LOW_END, NODES, Element, Kind, Mesh, lobatto
+)
+from priorbounds._core.pieces cimport Piece, between, reach, span, ulp
+
+
+cdef double[4][NODES] NULL_RULES
+
+
+cdef void null_rules(const double* x, const double* share, double (*out)[NODES]) noexcept nogil:
+    """Rules that take weighted terms to about their polynomial's last four coefficients."""
+    cdef double[NODES] t
+    cdef double total = 0
+    cdef int i, j
+    for j in range(NODES):
+        t[j] = 2 * (x[j] - x[0]) / (x[NODES - 1] - x[0]) - 1
+    for j in range(NODES):
+        out[0][j] = 1
+        for i in range(NODES):
+            out[0][j] /= t[j] - t[i] if i != j else 1
+        total += fabs(out[0][j])
+    for j in range(NODES):
+        out[0][j] /= total * share[j]
+        out[1][j] = out[0][j] * t[j]
+        for i in range(2, 4):
+            out[i][j] = 2 * t[j] * out[i - 1][j] - out[i - 2][j]
+
+
+null_rules(lobatto(0), lobatto(1), NULL_RULES)
+
+
+cdef double cell_error(const double* terms, double (*rules)[NODES]) noexcept nogil:
+    cdef double[4] sums = [0, 0, 0, 0]
+    cdef int j, m
+    for j in range(NODES):
+        for m in range(4):
+            sums[m] += rules[m][j] * terms[j]
+    cdef double last = fabs(sums[0]) + fabs(sums[1]), before = fabs(sums[2]) + fabs(sums[3])
+    return 4 * (last if last < 0.1 * before else last + before)
+
+
+cdef double slope(Mesh mesh, Py_ssize_t i, const double* masses) noexcept:
+    """The slope in s of the log of what a gap's weights were applied to; inf if it has none."""
+    cdef const Element* e = &mesh.elements[i]
+    if e.kind != GAP or not masses[e.first] * masses[e.first + 1] > 0:
+        return INFINITY
+    return log(masses[e.first + 1] / masses[e.first]) / span(mesh.piece(e), e.a, e.b)
+
+
+cdef double gap_error(Mesh mesh, Py_ssize_t i, const double* terms, const double* f) noexcept:
+    """A gap is exact if its terms follow the same power as `f` does there and next door."""
+    cdef const Element* e = &mesh.elements[i]
+    cdef double size = max(fabs(terms[e.first]), fabs(terms[e.first + 1]))
+    if size == 0:
+        return 0
+    cdef double width = span(mesh.piece(e), e.a, e.b), own = slope(mesh, i, terms), bend = 0
+    cdef double drop = f[e.first + 1] - f[e.first] + log(
+        reach(mesh.piece(e), e.b) / reach(mesh.piece(e), e.a)
+    )
+    cdef Py_ssize_t j, neighbours = 0
+    for j in range(max(i - 1, 0), min(i + 2, mesh.size)):
+        if j != i and mesh.elements[j].kind == GAP and mesh.elements[j].piece == e.piece:
+            bend, neighbours = max(bend, fabs(slope(mesh, j, terms) - own)), neighbours + 1
+    cdef double doubt = fabs(own * width - drop) + bend * width
+    if mesh.counts(e):
+        doubt += 4 / reach(mesh.piece(e), e.a) + 4 / reach(mesh.piece(e), e.b)
+    if not (neighbours and doubt < 4):
+        doubt = 4
+    return size * doubt * (2 + min(fabs(drop), 1e3) if isfinite(drop) else 2)
+
+
+cdef double end_error(Mesh mesh, Py_ssize_t i, const double* terms, const double* f) noexcept:
+    """An end is exact if its terms decay as `f` does, at a rate that has stopped changing."""
+    cdef const Element* e = &mesh.elements[i]
+    cdef Py_ssize_t step = 1 if e.kind == LOW_END else -1
+    cdef const Element* gap = &mesh.elements[i + step]
+    cdef double size = fabs(terms[e.first]), rate = step * slope(mesh, i + step, terms)
+    if size == 0 or not (isfinite(rate) and gap.piece == e.piece):
+        return size
+    cdef double assumed = step * (f[gap.first + 1] - f[gap.first] + log(
+        reach(mesh.piece(e), gap.b) / reach(mesh.piece(e), gap.a)
+    )) / span(mesh.piece(e), gap.a, gap.b)
+    cdef double drift = min(fabs(step * slope(mesh, i + 2 * step, terms) - rate), fabs(rate))
+    return size * ((fabs(assumed - rate) + 2 * drift) / rate if rate > 1e-6 else 1e6)
+
+
+def errors(Mesh mesh, const double[::1] terms, const double[:, ::1] f):
+    """A bound on each element's error in the sum of `terms`.
+
+    Negative terms were weighted for the first row of log densities `f`, and others for the last.
+    """
+    found = np.zeros(mesh.size)
+    cdef double[::1] out = found
+    cdef double[4][NODES] rules
+    cdef Py_ssize_t i
+    cdef const Element* e
+    for i in range(mesh.size):
+        e = &mesh.elements[i]
+        if e.kind == CELL and mesh.counts(e):
+            null_rules(&mesh.xs[e.first], &mesh.shares[e.first], rules)
+            out[i] = cell_error(&terms[e.first], rules)
+        elif e.kind == CELL:
+            out[i] = cell_error(&terms[e.first], NULL_RULES)
+        elif e.kind == GAP:
+            out[i] = gap_error(mesh, i, &terms[0], &f[f.shape[0] - 1, 0])
+        elif e.kind != EXACT:
+            out[i] = end_error(mesh, i, &terms[0], &f[(f.shape[0] - 1) * (terms[e.first] > 0), 0])
+    return found
+
+
+cdef inline bint any_of(const unsigned char[::1] flags, Py_ssize_t i, Py_ssize_t j) noexcept:
+    while i < j and not flags[i]:
+        i += 1
+    return i < j
+
+
+cdef class Cuts:
+    """The places at which elements of one mesh are to be cut. Any cut turns a gap into cells."""
+
+    cdef Mesh mesh
+    cdef object table
+    cdef double[:, ::1] rows
+    cdef readonly Py_ssize_t count
+
+    def __init__(self, Mesh mesh):
+        self.mesh, self.table = mesh, np.empty((64, 2))
+        self.rows = self.table
+
+    cdef int add(self, Py_ssize_t i, double x) except -1:
+        cdef const Element* e = &self.mesh.elements[i]
+        if self.mesh.counts(e):
+            x = floor(x + 0.5)
+        if e.kind > CELL or (e.kind == CELL and not min(x - e.a, e.b - x) > 32 * ulp(x)):
+            return 0
+        if self.count == self.rows.shape[0]:
+            self.rows = self.table = np.concatenate([self.table, self.table])
+        self.rows[self.count, 0], self.rows[self.count, 1] = i, x
+        self.count += 1
+        return 0
+
+    cdef int evenly(self, Py_ssize_t i, int parts) except -1:
+        cdef const Element* e = &self.mesh.elements[i]
+        cdef int j
+        if e.kind == GAP:
+            return self.add(i, e.a)
+        for j in range(1, parts):
+            self.add(i, e.a + (e.b - e.a) * j / parts)
+        return 0
+
+    def divide(self, const unsigned char[::1] chosen, int parts):
+        """Cut the chosen elements evenly."""
+        cdef Py_ssize_t i
+        for i in range(self.mesh.size):
+            if chosen[i]:
+                self.evenly(i, parts)
+
+    def at(self, const Py_ssize_t[::1] nodes, const double[::1] x):
+        """Cut at places, each between one of these rising nodes and the next."""
+        cdef Py_ssize_t j, i = 0
+        for j in range(x.shape[0]):
+            while self.mesh.elements[i].first + self.mesh.elements[i].count <= nodes[j]:
+                i += 1
+            if self.mesh.elements[i].a < x[j] < self.mesh.elements[i].b:
+                self.add(i, x[j])
+
+    def around(self, const unsigned char[::1] chosen):
+        """Cut at the chosen nodes and their neighbours, to look more closely at them."""
+        cdef Py_ssize_t i, j, n = chosen.shape[0]
+        cdef const Element* e
+        for i in range(self.mesh.size):
+            e = &self.mesh.elements[i]
+            for j in range(e.first, e.first + e.count):
+                if any_of(chosen, max(j - 2, 0), min(j + 3, n)):
+                    self.add(i, self.mesh.xs[j])
+
+    def beside(self, const unsigned char[::1] tied):
+        """Cut on both sides of each boundary between elements that has a lone tied node.
+
+        A jump at such a node lies in neither element, so neither's error shows it. Returns the
+        boundaries' nodes.
+        """
+        cdef Py_ssize_t i, j, before
+        cdef const Element* e
+        found = []
+        for i in range(1, self.mesh.size):
+            e = &self.mesh.elements[i]
+            j = e.first
+            if e.kind > CELL or self.mesh.elements[i - 1].kind > CELL:
+                continue
+            if (tied[j] or tied[j - 1]) and not (tied[j + 1] or tied[j - 2]):
+                before = self.count
+                self.add(i - 1, self.mesh.xs[j - 2])
+                self.add(i, self.mesh.xs[j + 1])
+                found += [j] * (self.count > before)
+        return np.array(found, np.intp)
+
+    cdef int at_switches(
+        self, Py_ssize_t i, const double* switch, double margin, bint jumps
+    ) except -1:
+        """Bracket each change of sign in a cell. Returns how many there were."""
+        cdef const Element* e = &self.mesh.elements[i]
+        cdef const double* x = &self.mesh.xs[e.first]
+        cdef const double* s = switch + e.first
+        cdef double gap, rate, root, width, bend
+        cdef int j, other, found = 0
+        for j in range(NODES - 1):
+            if (s[j] > 0) == (s[j + 1] > 0) or isnan(s[j] + s[j + 1]):
+                continue
+            found, other, gap = found + 1, j + 2 if j < NODES // 2 else j - 1, x[j + 1] - x[j]
+            rate = (s[j + 1] - s[j]) / gap
+            bend = ((s[other] - s[j]) / (x[other] - x[j]) - rate) / (x[other] - x[j + 1]) / rate
+            if not fabs(bend * gap) < 0.15:  # a step, or too curved to interpolate
+                self.add(i, x[j])
+                self.add(i, x[j + 1])
+                continue
+            root = x[j] - s[j] / rate
+            root -= bend * (root - x[j]) * (root - x[j + 1])
+            # A quantile sits on a node, which stands for the mass halfway to each neighbour.
+            width = (0.7 if s[j] * s[j + 1] == 0 else 0.05) * gap if jumps else margin / fabs(rate)
+            width = min(width + 2 * bend * bend * gap * gap * gap, 0.7 * gap) + 64 * ulp(root)
+            self.add(i, root - width)
+            self.add(i, root + width)
+        return found
+
+    cdef int at_roughness(self, Py_ssize_t i, const double* terms, int parts) except -1:
+        """Bracket a jump, or close in on a steep end, or else cut evenly."""
+        cdef const Element* e = &self.mesh.elements[i]
+        cdef const double* x = &self.mesh.xs[e.first]
+        cdef double[NODES + 1] steps
+        cdef double size
+        cdef int j, worst = 1
+        steps[0] = steps[NODES] = 0
+        for j in range(1, NODES):
+            steps[j] = fabs(
+                terms[e.first + j] / self.mesh.shares[e.first + j]
+                - terms[e.first + j - 1] / self.mesh.shares[e.first + j - 1]
+            ) / (x[j] - x[j - 1] + ulp(x[j]))
+            worst = j if steps[j] > steps[worst] else worst
+        if steps[worst] < (2 if worst in (1, NODES - 1) else 1.5) * (steps[worst - 1] + steps[worst + 1]):
+            return self.evenly(i, parts)
+        self.add(i, x[worst - 1])
+        self.add(i, x[worst])
+        if worst in (1, NODES - 1) and steps[worst + (1 if worst == 1 else -1)] > 1e-9 * steps[worst]:
+            for size in (0.25, 0.05, 1e-3, 1e-4, 1e-5):
+                self.add(i, e.a + size * (e.b - e.a) if worst == 1 else e.b - size * (e.b - e.a))
+        return 0
+
+    def where_needed(
+        self, const double[::1] error, const double[::1] allowance, const double[::1] terms,
+        const double[::1] switch, const double[::1] margin, bint jumps,
+    ):
+        """Cut each element whose error is over its allowance, and over that of rounding its nodes.
+
+        Where `switch` changes sign the terms have a kink, or a jump if `jumps`. The kink may yet
+        move by what makes a line's `margin` in the switch.
+        """
+        cdef Py_ssize_t i, j, before
+        cdef double size, room
+        cdef const Element* e
+        for i in range(self.mesh.size):
+            e, before = &self.mesh.elements[i], self.count
+            if not error[i] > allowance[i] or e.kind > CELL:
+                continue
+            size = 0
+            for j in range(e.first, e.first + e.count):
+                size += fabs(terms[j])
+            room = e.b - e.a
+            if e.kind == GAP:
+                room = min(reach(self.mesh.piece(e), e.a), reach(self.mesh.piece(e), e.b))
+                room = max(room, (e.b - e.a) / 1e4)
+            if error[i] < 8 * size * ulp(e.a) / room and not self.mesh.counts(e):
+                continue
+            if e.kind == CELL and not (
+                switch is not None and self.at_switches(i, &switch[0], margin[e.line], jumps)
+            ):
+                self.at_roughness(i, &terms[0], 4 if error[i] > 1e4 * allowance[i] else 2)
+            if self.count == before:
+                self.evenly(i, 2)
+
+    def at_near_misses(self, const double[::1] switch):
+        """Cut where a parabola through three nodes changes sign, though they do not.
+
+        The tip of a region crosses a line between two nodes, and no error would show it.
+        """
+        cdef const double* x = &self.mesh.xs[0]
+        cdef double left, right, bend, slope
+        cdef Py_ssize_t i, j
+        cdef const Element* e
+        for i in range(self.mesh.size):
+            e = &self.mesh.elements[i]
+            for j in range(e.first + 1, e.first + e.count - 1 if e.kind == CELL else 0):
+                if not (switch[j - 1] / switch[j] > 1 and switch[j + 1] / switch[j] >= 1):
+                    continue
+                left = (switch[j - 1] / switch[j] - 1) / (x[j] - x[j - 1])
+                right = (switch[j + 1] / switch[j] - 1) / (x[j + 1] - x[j])
+                bend = (left + right) / (x[j + 1] - x[j - 1])
+                slope = bend * (x[j] - x[j - 1]) - left
+                if slope * slope > 2 * bend:  # it dips by more than half of the way to zero
+                    self.add(i, x[j] - slope / (2 * bend))
+
+    def applied(self, const double[:, ::1] f):
+        """The finer mesh. `f` has a row of log densities for each measure, to size new cells."""
+        cdef Mesh old = self.mesh, new = old.blank()
+        table = self.table[: self.count]
+        cdef const double[:, ::1] cuts = table[np.lexsort(table.T[::-1])]
+        cdef unsigned char[::1] plain = np.zeros(old.size + 1, np.uint8)  # gaps with no cut inside
+        cdef Py_ssize_t i = 0, c, run
+        cdef const Element* e
+        cdef double a
+        for c in range(self.count):  # the last cut of an element decides, since they are sorted
+            e = &old.elements[<Py_ssize_t>cuts[c, 0]]
+            plain[<Py_ssize_t>cuts[c, 0]] = e.kind == GAP and not e.a < cuts[c, 1] < e.b
+        c = 0
+        while i < old.size:
+            e, run = &old.elements[i], i + 1
+            if plain[i]:
+                while plain[run] and old.elements[run].piece == e.piece:
+                    run += 1
+                promote(old, new, i, run, f)
+            elif c < self.count and cuts[c, 0] == i:
+                a = e.a
+                while c < self.count and cuts[c, 0] == i:
+                    if cuts[c, 1] - a > 16 * ulp(cuts[c, 1]) and cuts[c, 1] < e.b:
+                        new.push(e, kind_of(old, e, a, cuts[c, 1]), a, cuts[c, 1])
+                        a = cuts[c, 1]
+                    c += 1
+                new.push(e, kind_of(old, e, a, e.b), a, e.b)
+            else:
+                new.copy(e)
+            i = run
+            while c < self.count and cuts[c, 0] < i:
+                c += 1
+        return new.finish()
+
+
+cdef inline Kind kind_of(Mesh mesh, const Element* whole, double a, double b) noexcept:
+    """A part of a gap stays one if it is too wide to be a cell."""
+    return GAP if whole.kind == GAP and span(mesh.piece(whole), a, b) > 3 else CELL
+
+
+cdef bint one_cell(Mesh mesh, Py_ssize_t i, Py_ssize_t j, const double* f, double top) noexcept:
+    """Whether gaps i to j are smooth enough to be one cell: at most 3 sd of a normal, and not
+    varying mostly in the eighth that is nearest an end of the piece, as a power does."""
+    cdef const Piece* piece = mesh.piece(&mesh.elements[i])
+    cdef double a = mesh.elements[i].a, b = mesh.elements[j - 1].b, x, step
+    cdef double sds = 0, change = 0, near = 0
+    cdef Py_ssize_t node
+    for node in range(mesh.elements[i].first, mesh.elements[j - 1].first + 1, 2):
+        if f[node] == -INFINITY and f[node + 1] == -INFINITY:
+            continue
+        sds += fabs(sqrt(2 * (top - f[node])) - sqrt(2 * (top - f[node + 1])))
+        step, x = fabs(f[node + 1] - f[node]), mesh.xs[node] / 2 + mesh.xs[node + 1] / 2
+        change += step
+        near += step * (8 * (x - piece.low) < b - a or 8 * (piece.high - x) < b - a)
+    return sds <= 3 and near <= 0.35 * change + 1e-9
+
+
+cdef int promote(
+    Mesh old, Mesh new, Py_ssize_t i, Py_ssize_t end, const double[:, ::1] f
+) except -1:
+    """Turn gaps i to end into cells: several to a cell, or several cells or gaps to a wide one."""
+    cdef double[2] tops = [-INFINITY, -INFINITY]
+    cdef Py_ssize_t j, m, node, parts
+    cdef const Element* e
+    cdef double width, a, b
+    cdef bint flat
+    for m in range(f.shape[0]):
+        for node in range(old.elements[i].first, old.elements[end - 1].first + 2):
+            tops[m] = max(tops[m], f[m, node])
+    while i < end:
+        e, j = &old.elements[i], i + 1
+        while j < end and one_cell(old, i, j + 1, &f[0, 0], tops[0]) and (
+            f.shape[0] == 1 or one_cell(old, i, j + 1, &f[1, 0], tops[1])
+        ):
+            j += 1
+        m, width = f.shape[0] - 1, span(old.piece(e), e.a, e.b)
+        flat = fabs(f[m, e.first + 1] - f[m, e.first]) < 1e-3 and width < 9
+        parts = 1 if j > i + 1 or flat else 6 if width > 9 else <Py_ssize_t>ceil(width / 2)
+        a = e.a
+        for m in range(1, parts + 1):
+            b = between(old.piece(e), e.a, e.b, <double>m / parts) if m < parts else old.elements[j - 1].b
+            b = floor(b) if old.integer else b
+            if b > a:
+                new.push(e, GAP if parts > 1 and width > 9 else CELL, a, b)
+                a = b
+        i = j
+    return 0

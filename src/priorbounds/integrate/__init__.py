@@ -1,0 +1,1 @@
+"""Turn measures into weighted points: quadrature, importance sampling, and propriety."""

@@ -1,0 +1,270 @@
+"""Quadrature nodes for a batch of problems in one or two coordinates, and their refinement.
+
+In two coordinates the rule is iterated: each node of an outer line is a whole inner line, which
+finds its own mass. So a thin ridge or a funnel is no harder than a round hill.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from priorbounds._core.refinement import Cuts, errors
+from priorbounds._types import Array, Indices, Mask
+from priorbounds.integrate.lines import Lines, Verdict, log_sums
+from priorbounds.integrate.survey import Field
+
+
+class Layout(Protocol):
+    """Where a grid's lines lie, and how to evaluate or make more of them."""
+
+    def field(self, outer: Lines | None) -> Field: ...
+
+    def inner_lines(self, x: Array, problem: Indices) -> Lines:
+        """New lines at these outer places, refined for their mass."""
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """``inner`` has a line for each node of ``outer`` or, without that, for each problem."""
+
+    layout: Layout
+    inner: Lines
+    outer: Lines | None = None
+
+    @property
+    def count(self) -> int:
+        return (self.outer or self.inner).mesh.lines
+
+    @cached_property
+    def line_problem(self) -> Indices:
+        return np.arange(self.count) if self.outer is None else self.outer.mesh.line
+
+    @cached_property
+    def problem(self) -> Indices:
+        """The problem of each node."""
+        return (
+            self.inner.mesh.line if self.outer is None else self.line_problem[self.inner.mesh.line]
+        )
+
+    @cached_property
+    def starts(self) -> Indices:
+        """Where each problem's nodes begin, and where the last one's end."""
+        starts = self.inner.mesh.starts
+        return starts if self.outer is None else starts[self.outer.mesh.starts]
+
+    @cached_property
+    def logs(self) -> Array:
+        """The log mass of each node under each measure."""
+        logs = self.inner.f + self.inner.log_weights
+        if self.outer is not None:
+            logs += self.outer.log_weights.take(self.inner.mesh.line, axis=1)
+        if len(logs) > 1:  # each measure's ends have their own rates
+            np.minimum(logs[0], logs[1], out=logs[0])
+        return np.asarray(logs)
+
+    @cached_property
+    def log_masses(self) -> Array:
+        return log_sums(self.logs, self.starts, self.problem)
+
+    @cached_property
+    def verdicts(self) -> Indices:
+        """The verdict on each measure's mass in each problem."""
+        if self.outer is None:
+            return self.inner.verdicts
+        within = np.maximum.reduceat(self.inner.verdicts, self.outer.mesh.starts[:-1], axis=1)
+        return np.asarray(np.maximum(within, self.outer.verdicts))
+
+    @cached_property
+    def notable(self) -> Mask:
+        """The nodes where the upper density is within a factor 1e-11 of its greatest."""
+        f = self.inner.f[-1]
+        on_line = f > self.inner.f[-1, self.inner.heaviest(f)][self.inner.mesh.line] - 25
+        if self.outer is None:
+            return np.asarray(on_line)
+        across = self.outer.f[-1]
+        lines = across > across[self.outer.heaviest(across)][self.line_problem] - 25
+        return np.asarray(on_line & lines[self.inner.mesh.line])
+
+    def by_problem(self, values: Array) -> Array:
+        return np.add.reduceat(values, self.starts[:-1], axis=-1)
+
+    def refined(self, inner_cuts: Cuts, outer_cuts: Cuts | None) -> Grid:
+        inner = self.inner.refined(inner_cuts, self.layout.field(self.outer))
+        if self.outer is None or outer_cuts is None:
+            return Grid(self.layout, inner)
+        mesh = self.outer.mesh
+        if outer_cuts.count:
+            mesh, new = self.outer.cut(outer_cuts)
+            chosen = mesh.origin.copy()
+            chosen[new] = inner.mesh.lines + np.arange(len(new))
+            inner = inner.gathered(self.layout.inner_lines(mesh.x[new], mesh.line[new]), chosen)
+        return Grid(
+            self.layout, inner, Lines(mesh, inner.log_masses, self.outer.noise, self.outer.failures)
+        )
+
+    def divided(self, parts: int, least_share: float = 1e-9, outer_too: bool = True) -> Grid:
+        """With every element that has some share of the mass cut evenly, or made a cell."""
+        review = Review(self, np.ones(self.count, bool))
+        for lines, cuts in review.levels[: 2 if outer_too else 1]:
+            cuts.divide(carrying(lines, least_share), parts)
+        return review.refined() or self
+
+
+def carrying(lines: Lines, least_share: float) -> Mask:
+    """The elements that hold more than some share of their line's mass, under either measure."""
+    with np.errstate(invalid="ignore"):
+        shares = lines.f + lines.log_weights - lines.log_masses.take(lines.mesh.line, axis=1)
+    most = np.fmax.reduceat(np.fmax.reduce(shares), lines.mesh.firsts)
+    return (
+        np.asarray(most > (np.log(least_share) if least_share else -np.inf))
+        & lines.mesh.inside_ends()
+    )
+
+
+class Review:
+    """Judges sums over a grid, and gathers the cuts that would improve them."""
+
+    def __init__(self, grid: Grid, active: Mask) -> None:
+        self.grid, self.active = grid, active
+        self.levels = [(lines, Cuts(lines.mesh)) for lines in (grid.inner, grid.outer) if lines]
+
+    def refined(self) -> Grid | None:
+        """The finer grid, or None if nothing is to be cut."""
+        cuts = [cuts for _, cuts in self.levels]
+        if not any(level.count for level in cuts):
+            return None
+        return self.grid.refined(cuts[0], cuts[1] if cuts[1:] else None)
+
+    def judge(
+        self,
+        terms: Array,
+        rtol: float,
+        switch: Array | None = None,
+        mass: Array | None = None,
+    ) -> tuple[Array, Array]:
+        """The error in each problem's sum of terms, and the sum of their sizes.
+
+        Where the error is over ``rtol`` of that, cuts are planned. The terms have a kink where
+        ``switch`` changes sign, given the ``mass`` of the member, and a jump without that.
+        """
+        grid, inner, outer = self.grid, self.grid.inner, self.grid.outer
+        size, found = grid.by_problem(np.abs(terms)), [errors(inner.mesh, terms, inner.f)]
+        owners, sums = [grid.line_problem[inner.mesh.element_line]], [terms]
+        if outer is not None:
+            sums.append(inner.by_line(terms))
+            found.append(errors(outer.mesh, sums[1], outer.f))
+            owners.append(outer.mesh.element_line)
+        noise = sum(np.bincount(*both, grid.count) for both in zip(owners, found, strict=True))
+        wanted = self.active & (noise > rtol * size)
+        if wanted.any():
+            switches = [switch, None if switch is None or outer is None else self._constant(switch)]
+            margin = np.zeros(grid.count) if mass is None else noise / mass
+            for level, (lines, cuts) in enumerate(self.levels):
+                each = self._allowance(
+                    found[level], owners[level], np.where(wanted, rtol * size, np.inf)
+                )
+                if level:  # the error of an inner line is not for the outer rule to cure
+                    each += 4 * np.add.reduceat(
+                        np.bincount(inner.mesh.element_line, found[0]), lines.mesh.firsts
+                    )
+                margins = margin if level else margin[grid.line_problem]
+                cuts.where_needed(
+                    found[level], each, sums[level], switches[level], margins, mass is None
+                )
+        return noise, size
+
+    def hidden(self, error: Array, allowed: Array, switch: Array) -> Array:
+        """The part of a suspected error that is real, because the cut lies on a boundary.
+
+        There it is in neither element, so neither's rule sees it. Cuts are planned for it too.
+        """
+        grid, over = self.grid, self.active & (error > allowed)
+        found = np.zeros(grid.count, bool)
+        for level, (_, cuts) in enumerate(self.levels if over.any() else []):
+            owner = grid.line_problem if level else grid.problem
+            tied = (self._constant(switch) if level else switch) == 0
+            found[owner[cuts.beside(tied & over[owner])]] = True
+        return np.asarray(error * (found | (error <= allowed)))
+
+    def pinned(self, shares: Array, switch: Array, rtol: float) -> Array:
+        """The relative error of a bound that mixes two members, from the nodes at its cuts.
+
+        Such a bound can stick where a node changes sides, off by the square of that node's share.
+        """
+        grid, total = self.grid, np.zeros(self.grid.count)
+        for level, (lines, cuts) in enumerate(self.levels):
+            sign = np.sign(self._constant(switch) if level else switch)
+            change = np.abs(np.diff(sign)) > 0
+            near = (np.append(change, False) | np.append(False, change)) & (lines.mesh.share < 1)
+            owner = grid.line_problem if level else grid.problem
+            weights = grid.inner.by_line(shares) if level else shares
+            error = 4 * np.bincount(owner, near * weights, grid.count) ** 2
+            cuts.around(
+                near & (self.active & (error > rtol / 2))[owner] & (weights > 1e-4 * rtol**0.5)
+            )
+            total += error
+        return total
+
+    def _allowance(self, found: Array, owner: Indices, allowed: Array) -> Array:
+        """Each element's part of the error that its problem is allowed."""
+        sharing = np.bincount(owner, found > 1e-3 * allowed[owner], len(allowed))
+        return np.asarray(allowed / (len(self.levels) * np.maximum(sharing, 4) + 4))[owner]
+
+    def _constant(self, switch: Array) -> Array:
+        """The switch on each inner line along which it is constant, and NaN on the rest."""
+        starts = self.grid.inner.mesh.starts[:-1]
+        least = np.minimum.reduceat(switch, starts)
+        return np.where(least == np.maximum.reduceat(switch, starts), least, np.nan)
+
+    def near_misses(self, switch: Array) -> None:
+        """Plan to look wherever the switch may change sign between two nodes that matter."""
+        chosen = self.grid.notable & self.active[self.grid.problem]
+        self.levels[0][1].at_near_misses(np.where(chosen, switch, np.nan))
+
+
+#: A step of refinement. It judges a grid, and returns each problem's worst relative error.
+Step = Callable[[Review], Array]
+
+
+def converge(grid: Grid, step: Step, active: Mask, rtol: float) -> tuple[Grid, Array]:
+    """Refine until no step asks for more, the error stops falling, or there are too many nodes."""
+    limit = 600_000 if grid.outer is None else 6_000_000
+    best, nodes_at_best = np.full(grid.count, np.inf), np.diff(grid.starts)
+    for rounds in range(1, 151):
+        review = Review(grid, active)
+        relative = step(review)
+        finer = review.refined() if rounds < 150 else None
+        if finer is None:
+            break
+        nodes, better = np.diff(grid.starts), relative < best / 2
+        best, nodes_at_best = (
+            np.where(better, relative, best),
+            np.where(better, nodes, nodes_at_best),
+        )
+        # Rounding in the user's function is a floor that more nodes do not lower.
+        stalled = (relative < 1e-4) & (relative > rtol) & (nodes > 3 * nodes_at_best)
+        grid, active = finer, active & ~stalled & (np.diff(finer.starts) < limit)
+    return grid, relative
+
+
+def for_mass(grid: Grid, rtol: float) -> tuple[Grid, Array]:
+    """The grid refined for the mass of each measure, and the relative error of that."""
+
+    def step(review: Review) -> Array:
+        grid, worst = review.grid, np.zeros(review.grid.count)
+        for sign, logs, verdict in zip((-1, 1), grid.logs, grid.verdicts, strict=False):
+            top = np.maximum(np.maximum.reduceat(logs, grid.starts[:-1]), -1e308)
+            # Where the density has no digits left, there is nothing to refine.
+            usable = (verdict < Verdict.INFINITE) & (np.abs(top) < 1e12)
+            with np.errstate(over="ignore"):
+                terms = np.exp(logs - top[grid.problem]) * (sign * usable)[grid.problem]
+            noise, size = review.judge(terms, rtol + 4e-15 * np.minimum(np.abs(top), 1e12))
+            worst = np.maximum(worst, noise / np.maximum(size, 1e-300))
+        return worst
+
+    return converge(grid, step, np.ones(grid.count, bool), rtol)

@@ -1,0 +1,93 @@
+"""The log densities that an integrator evaluates, at points that it chose and may be absurd."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from priorbounds._types import Array, Indices, Mask
+from priorbounds.measures.factors import Evaluation, Event, Inside, times
+from priorbounds.measures.pair import Pair
+from priorbounds.points.functions import trapping
+from priorbounds.points.named import Points, show
+
+
+class NoMassError(ValueError):
+    """The upper density is zero wherever it was evaluated."""
+
+
+@dataclass(frozen=True)
+class Integrand:
+    """A batch of ``count`` pairs of measures, which differ by a ``likelihood(points, problem)``.
+
+    If ``flat``, every positive density is replaced by 1, which leaves only the supports.
+    """
+
+    pair: Pair
+    count: int = 1
+    likelihood: Callable[[Points, Indices], Array] | None = None
+    flat: bool = False
+
+    def __call__(self, coordinates: Array, problem: Indices) -> Array:
+        """Rows of log l and log u as in `Pair.log_densities`, with NaN where Python overflows."""
+        return guarded(lambda part: self._values(coordinates[part], problem[part]), len(problem))
+
+    def _values(self, coordinates: Array, problem: Indices) -> Array:
+        points = self.pair.space.points(coordinates)
+        f = self.pair.log_densities(points)
+        if self.likelihood is not None:
+            shared = self.likelihood(points, problem)
+            f = np.array([times(row, shared) for row in f])
+        return np.where(np.isfinite(f), 0.0, f) if self.flat else f
+
+    def admitted(self, coordinates: Array, row: int = -1) -> Mask:
+        """Which points lie in the events and the support of L (row 0) or U."""
+        measure = self.pair.lower if row == 0 else self.pair.upper
+        sets = [factor for factor in measure.factors if isinstance(factor, Event | Inside)]
+        return Evaluation(self.pair.space.points(coordinates)).product(sets) == 0
+
+    def overflows(self, coordinates: Array, problem: Indices, *kinds: str) -> bool:
+        """Whether evaluating these points meets one of NumPy's kinds of floating-point error."""
+        try:
+            with trapping(*kinds):
+                self._values(coordinates, problem)
+        except (ArithmeticError, np.linalg.LinAlgError):
+            return True
+        return False
+
+    def undefined(self, coordinates: Array, problem: int) -> ValueError:
+        """The error for a point at which the density is NaN or infinite."""
+        value = self(coordinates[None], np.array([problem])).max()
+        return ValueError(
+            f"The log density, with its likelihoods, is {'NaN' if np.isnan(value) else value} at "
+            f"{show(self.pair.space.points(coordinates[None]), 0)}. It must be a number or -inf "
+            f"throughout the support, {self.pair.space}: narrow that, or give a pole in hints."
+        )
+
+
+def guarded(evaluate: Callable[[slice], Array], n: int) -> Array:
+    """``evaluate`` on all n points, shaped (row, point), with NaN for those at which it raises.
+
+    Pure Python and LAPACK raise where NumPy would return inf, and one such point fails a whole
+    call. They are found by halving.
+    """
+    results: list[tuple[slice, Array]] = []
+    waiting, failures = [slice(0, n)], 0
+    while waiting:
+        part = waiting.pop()
+        try:
+            results.append((part, evaluate(part)))
+        except (ArithmeticError, np.linalg.LinAlgError):
+            failures += 1
+            if failures > 200_000 or (not results and not waiting and part.stop - part.start == 1):
+                raise
+            middle = (part.start + part.stop) // 2
+            waiting += [slice(part.start, middle), slice(middle, part.stop)] * (middle > part.start)
+    if not failures:
+        return results[0][1]
+    values = np.full((len(results[0][1]), n), np.nan)
+    for part, found in results:
+        values[:, part] = found
+    return values

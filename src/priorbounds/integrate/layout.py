@@ -1,0 +1,270 @@
+"""Build the first grid of an integrand: find its mass, and refine for that."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from priorbounds._core.refinement import Cuts
+from priorbounds._types import Array, Indices, Mask
+from priorbounds.errors import AccuracyError
+from priorbounds.integrate.axis import Axis, axis_of
+from priorbounds.integrate.grid import Grid, carrying, for_mass
+from priorbounds.integrate.integrand import Integrand, NoMassError
+from priorbounds.integrate.lines import Lines, Verdict
+from priorbounds.integrate.regions import Regions, crossings
+from priorbounds.integrate.survey import NOISE, Field, survey
+from priorbounds.measures.pair import Pair
+from priorbounds.measures.supports import Integer
+from priorbounds.points.named import show
+
+_NO_BOUNDARIES = np.empty(0, np.intp), np.empty(0)
+
+
+@dataclass(frozen=True)
+class _Along:
+    """The `Field` of lines along coordinate ``axis``. Each has a problem, and a place in the other."""
+
+    integrand: Integrand
+    axis: int
+    problem: Indices
+    place: Array | None = None
+    dense: Array | None = None  # where to look for the boundaries of a set given
+
+    def coordinates(self, x: Array, line: Indices) -> Array:
+        if self.place is None:
+            return x[:, None]
+        return np.array([self.place[line], x] if self.axis else [x, self.place[line]]).T
+
+    def __call__(self, x: Array, line: Indices) -> Array:
+        return self.integrand(self.coordinates(x, line), self.problem[line])
+
+    def boundaries(self) -> tuple[Indices, Array]:
+        if self.dense is None:
+            return _NO_BOUNDARIES
+        lines, n = len(self.problem), len(self.dense)
+        coordinates = self.coordinates(np.tile(self.dense, lines), np.repeat(np.arange(lines), n))
+        line, index = np.nonzero(crossings(self.integrand.pair, coordinates, lines))
+        return line, self.dense[index]
+
+    def is_artefact(self, x: float, lines: Indices, row: int, distance: float, kind: str) -> Mask:
+        coordinates, digits = (
+            self.coordinates(np.full(len(lines), x), lines),
+            abs(np.log10(distance)),
+        )
+        errors = ["over", *["under"] * (kind != "cliff" or self.integrand.flat)]
+        errors += ["divide"] * bool(14 < digits < 18)  # as in log(1 - exp(-t))
+        admitted = self.integrand.admitted(coordinates, row + 1)
+        if digits > (12 if kind == "nan" else 100) or not admitted.any():
+            return admitted
+        return admitted & self.integrand.overflows(
+            coordinates[admitted], self.problem[lines][admitted], *errors
+        )
+
+
+@dataclass(frozen=True)
+class _Across:
+    """The `Field` of the outer lines, whose density is the mass of an inner line.
+
+    If ``wary``, an inner line that seems to have infinite mass is NaN: far out, it may only be
+    wider than float64.
+    """
+
+    layout: Layout
+    wary: bool
+    undefined: list[tuple[Array, int]] = field(default_factory=list)
+    doubts: list[bool] = field(default_factory=list)
+
+    def __call__(self, x: Array, line: Indices) -> Array:
+        along = self.layout.lines_at(x, line)
+        grid, error = _first_lines(self.layout, along, self.layout.rtol)
+        failed, doubted = ~np.isnan(grid.inner.failures), grid.verdicts.any(axis=0)
+        for i in np.flatnonzero(failed)[np.argsort(np.abs(np.log(np.abs(x[failed]) + 1e-300)))][:1]:
+            self.undefined.append(
+                (along.coordinates(grid.inner.failures[[i]], np.array([i]))[0], line[i])
+            )
+        self.doubts.append(bool(doubted.any()))
+        vague = (error > 1e-3) & ~doubted & (grid.log_masses[-1] > -1e6) | _too_narrow(
+            grid.inner, along
+        )
+        return np.where(failed | vague | (doubted & self.wary), np.nan, grid.log_masses)
+
+    def boundaries(self) -> tuple[Indices, Array]:
+        return _NO_BOUNDARIES  # they are among the probes of the axis
+
+    def is_artefact(self, x: float, lines: Indices, row: int, distance: float, kind: str) -> Mask:
+        return np.full(len(lines), abs(np.log10(distance)) > (5 if kind == "nan" else 100))
+
+
+def _too_narrow(lines: Lines, along: _Along) -> Mask:
+    """The lines whose peak lies between two floats, and so may be far higher than it looks."""
+    tops, line = lines.heaviest(lines.f[-1]), np.arange(lines.mesh.lines)
+    x, f = lines.mesh.x[tops], lines.f[-1, tops]
+    beside = along(np.concatenate([x - x * 2.0**-46, x + x * 2.0**-46]), np.tile(line, 2))[-1]
+    with np.errstate(invalid="ignore"):
+        change = np.nan_to_num(np.abs(beside.reshape(2, -1) - f), posinf=0.0).max(axis=0)
+    return np.asarray((change > np.maximum(1, 1e-4 * np.abs(f))) & (not lines.mesh.integer))
+
+
+@dataclass(frozen=True)
+class _OnField:
+    """The layout of lines that are problems of their own."""
+
+    along: _Along
+
+    def field(self, outer: Lines | None) -> Field:
+        return self.along
+
+    def inner_lines(self, x: Array, problem: Indices) -> Lines:
+        raise NotImplementedError("a single line has no inner lines")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """An integrand with an `Axis` for each coordinate. The inner lines run along ``inner_axis``."""
+
+    integrand: Integrand
+    axes: list[Axis]
+    inner_axis: int
+    rtol: float
+    dense: Array | None
+
+    def field(self, outer: Lines | None) -> _Along:
+        if outer is None:
+            return _Along(self.integrand, 0, np.arange(self.integrand.count))
+        return self.lines_at(outer.mesh.x, outer.mesh.line)
+
+    def lines_at(self, x: Array, problem: Indices) -> _Along:
+        return _Along(self.integrand, self.inner_axis, problem, x, self.dense)
+
+    def inner_lines(self, x: Array, problem: Indices) -> Lines:
+        return _first_lines(self, self.lines_at(x, problem), self.rtol)[0].inner
+
+    def coordinates(self, grid: Grid) -> Array:
+        """Every node, shaped (node, coordinate). Raises if the density was undefined at one."""
+        along, failed = self.field(grid.outer), np.flatnonzero(~np.isnan(grid.inner.failures))[:1]
+        if len(failed):
+            place = along.coordinates(grid.inner.failures[failed], failed)[0]
+            raise self.integrand.undefined(place, int(along.problem[failed[0]]))
+        return along.coordinates(grid.inner.mesh.x, grid.inner.mesh.line)
+
+
+def _bulk(lines: Lines) -> Cuts:
+    """The cuts that make cells of the gaps where the mass lies, before any error is known."""
+    cuts = Cuts(lines.mesh)
+    narrow = (
+        lines.mesh.gaps_within(9.5)
+        & (lines.verdicts[0] < Verdict.INFINITE)[lines.mesh.element_line]
+    )
+    cuts.divide(narrow & carrying(lines, 1e-13), 1)
+    return cuts
+
+
+def _first_lines(layout: Layout, along: _Along, rtol: float) -> tuple[Grid, Array]:
+    lines = Lines(**vars(survey(layout.axes[along.axis], len(along.problem), along)))
+    return for_mass(Grid(_OnField(along), lines.refined(_bulk(lines), along)), rtol)
+
+
+def _first_plane(layout: Layout) -> tuple[Grid, Array]:
+    for wary in (True, False):
+        across = _Across(layout, wary)
+        found = survey(layout.axes[1 - layout.inner_axis], layout.integrand.count, across)
+        if np.isnan(found.failures).all():
+            break
+        if not (wary and any(across.doubts)):
+            if across.undefined:
+                raise layout.integrand.undefined(*across.undefined[0])
+            raise AccuracyError(
+                "The density is too narrow or too rough for float64 where "
+                f"{layout.integrand.pair.space.labels[1 - layout.inner_axis]} = "
+                f"{np.nanmax(found.failures):g}. Centre and scale the parameters."
+            )
+    outer = Lines(found.mesh, found.f, found.noise + NOISE, found.failures)
+    mesh, _ = outer.cut(_bulk(outer))
+    inner = layout.inner_lines(mesh.x, mesh.line)
+    # A line that was found empty stays so, though it may have been a NaN in a dead tail.
+    empty = (mesh.origin >= 0) & (outer.f[-1].take(mesh.origin) == -np.inf)
+    f, failures = (
+        np.where(empty[inner.mesh.line], -np.inf, inner.f),
+        np.where(empty, np.nan, inner.failures),
+    )
+    inner = replace(inner, f=f, failures=failures)
+    grid = Grid(layout, inner, Lines(mesh, inner.log_masses, outer.noise, outer.failures))
+    return for_mass(grid, layout.rtol)
+
+
+def _layout(
+    integrand: Integrand, rtol: float, fineness: int, regions: Regions, poles: list[float]
+) -> Layout:
+    pair = integrand.pair
+    integer_last = isinstance(pair.space.axes[-1], Integer)  # sums are better left outside
+    axes, inner_axis = list[Axis](), 0 if integer_last else pair.space.size - 1
+    for support, hints, more in zip(pair.space.axes, pair.hints.T, regions.seeds, strict=True):
+        breaks = (*np.unique(hints[~np.isnan(hints)]).tolist(), *poles)
+        digits = 300 if len(axes) == inner_axis else 80  # an inner scale may be an outer's cube
+        axes.append(axis_of(support, breaks, pair.atoms, tuple(more.tolist()), fineness, digits))
+    return Layout(integrand, axes, inner_axis, rtol, regions.dense(inner_axis))
+
+
+def first_grid(integrand: Integrand, rtol: float) -> tuple[Layout, Grid, Array]:
+    """A grid that resolves the mass of both measures, and the relative error of that mass."""
+    pair, poles = integrand.pair, list[float]()
+    single = pair.space.size == 1 and integrand.count == 1
+    fineness, regions = int(single), Regions(pair, _likely_points(pair) if pair.events else None)
+    while True:
+        layout = _layout(integrand, rtol, fineness, regions, poles)
+        if pair.space.size == 2:
+            grid, error = _first_plane(layout)
+        else:
+            grid, error = _first_lines(layout, layout.field(None), rtol)
+            grid = replace(grid, layout=layout)
+        missing = np.any(grid.log_masses[int(pair.gap == np.inf) * -1 :] == -np.inf)
+        if (
+            single
+            and len(poles) < 8
+            and (pole := _pole(integrand, grid, error[0] > 1e3 * rtol)) is not None
+        ):
+            if pole not in poles:
+                poles.append(pole)
+                continue
+        layout.coordinates(grid)
+        if not missing or fineness >= (4 if single else 1):
+            break
+        fineness = 4 if single else 1
+    if np.any(grid.log_masses[-1] == -np.inf):
+        raise NoMassError(
+            f"There is no mass: the log density is -inf at every point tried, such as "
+            f"{show(pair.space.points(layout.coordinates(grid)), len(grid.problem) // 3)}. If it "
+            "is positive only on a small set, or was given one, pass a point of that in hints."
+        )
+    return layout, grid, error
+
+
+def _likely_points(pair: Pair) -> Array | None:
+    """Where the measures have mass before they are restricted, which is where to seek a set."""
+    try:
+        layout, grid, _ = first_grid(Integrand(pair.unrestricted()), 1e-3)
+        grid = grid.divided(256 if grid.outer is None else 1, 1e-20)
+        return layout.coordinates(grid)[grid.notable | (grid.outer is None)]
+    except (ValueError, AccuracyError):  # outside the set, the density owes us nothing
+        return None
+
+
+def _pole(integrand: Integrand, grid: Grid, unresolved: bool) -> float | None:
+    """A place at which the density of a single line is infinite, or too steep to integrate."""
+    lines = grid.inner
+    if not np.isnan(lines.failures[0]):
+        value = integrand(lines.failures[:, None], np.zeros(1, np.intp)).max()
+        near = lines.failures[0] * np.array([[1 - 1e-9], [1 + 1e-9]])
+        lone = value == np.inf and np.all(integrand(near, np.zeros(2, np.intp)) < np.inf)
+        return float(lines.failures[0]) if lone else None
+    top, x = int(np.argmax(lines.f[-1])), lines.mesh.x
+    if (
+        not unresolved
+        or lines.mesh.integer
+        or np.sum(np.abs(x - x[top]) < 1e-13 * abs(x[top])) < 21
+    ):
+        return None
+    floats = x[top] + np.spacing(abs(x[top])) * np.arange(-64, 65)
+    return float(floats[np.argmax(integrand(floats[:, None], np.zeros(129, np.intp))[-1])])

@@ -1,0 +1,135 @@
+"""A query's bets on the nodes of a grid, as the weighted points that questions take."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from priorbounds._types import Array, Mask
+from priorbounds.integrate.grid import Grid
+from priorbounds.integrate.integrand import guarded
+from priorbounds.integrate.layout import Layout
+from priorbounds.integrate.tails import OpenEnds
+from priorbounds.points.finite import align
+from priorbounds.points.functions import Term, Values
+from priorbounds.points.named import Points
+from priorbounds.points.payoffs import Payoffs, Tails
+from priorbounds.points.source import Query
+from priorbounds.points.weights import Weights
+
+#: A bet is held within this many times its usual size, so that squares stay finite.
+HEADROOM = 1e140
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """A batch's problems have unequal numbers of nodes, so their rows are padded with no weight."""
+
+    layout: Layout
+    grid: Grid
+    query: Query
+
+    @cached_property
+    def coordinates(self) -> Array:
+        return self.layout.coordinates(self.grid)
+
+    @cached_property
+    def points(self) -> Points:
+        return self.layout.integrand.pair.space.points(self.coordinates)
+
+    def _evaluate(self, term: Term) -> Values:
+        space, seen = self.layout.integrand.pair.space, []
+
+        def rows(part: slice) -> Array:
+            seen.append(term.on(space.points(self.coordinates[part])))
+            return seen[-1].rows
+
+        found = guarded(rows, len(self.coordinates))
+        return Values(found, seen[0].shape, seen[0].name, seen[0].given_labels)
+
+    @cached_property
+    def raw(self) -> tuple[Values, Array, Array | None]:
+        """The bet, and its rows and the denominator's as the user's functions returned them."""
+        values = self._evaluate(self.query.b)
+        if self.query.c is None:
+            return values, values.rows, None
+        divisor = self._evaluate(self.query.c)
+        return align(values, values.rows, divisor, divisor.rows)
+
+    @cached_property
+    def shares(self) -> Array:
+        """The log of each node's mass over the greatest of its problem, under L if that has any."""
+        logs = self.grid.logs[0 if self.grid.log_masses[0].min() > -np.inf else -1]
+        return np.asarray(
+            logs - np.maximum.reduceat(logs, self.grid.starts[:-1])[self.grid.problem]
+        )
+
+    def ceiling(self) -> Array:
+        """For each quantity, the size past which the bet is taken to have overflowed."""
+        b = np.abs(self.raw[1][:, self.shares > -3])
+        usual = np.max(b, axis=1, initial=1.0, where=b < np.inf)
+        return np.asarray(HEADROOM * np.minimum(usual, 1e160))[:, None]
+
+    def usable(self, rows: Array, ceiling: Array) -> tuple[Array, Mask | None]:
+        """Finite rows, and where they were not: where the bet overflowed, at nodes we chose."""
+        beyond = ~(np.abs(rows) < ceiling)
+        if not beyond.any():
+            return rows, None
+        undefined = np.isnan(rows) & (self.shares > -30) | np.isinf(rows) & (self.shares > -3)
+        if undefined.any():
+            Values(
+                rows, self.raw[0].shape, self.raw[0].name, self.raw[0].given_labels
+            ).refuse_non_finite(undefined, self.points)
+        return np.clip(np.nan_to_num(rows, nan=0.0), -ceiling, ceiling), beyond
+
+    @cached_property
+    def _filled(self) -> Mask:
+        counts = np.diff(self.grid.starts)
+        return np.asarray(np.arange(counts.max()) < counts[:, None])
+
+    def padded(self, rows: Array, fill: float) -> Array:
+        """From (row, node) to (row * problems + problem, node of that problem)."""
+        if self.grid.count == 1:
+            return rows
+        table = np.full((len(rows), *self._filled.shape), fill)
+        table[:, self._filled] = rows
+        return table.reshape(-1, table.shape[-1])
+
+    def unpadded(self, table: Array) -> Array:
+        if self.grid.count == 1:
+            return table
+        return table.reshape(-1, *self._filled.shape)[:, self._filled]
+
+    def payoffs(
+        self, b: Array, c: Array | None, ends: OpenEnds | None, tails: Tails | None
+    ) -> Payoffs:
+        """The weights are those of the grid, but infinite under U at any open ``ends``."""
+        pair, logs, k = (
+            self.layout.integrand.pair,
+            list(self.grid.logs),
+            self.layout.integrand.pair.k,
+        )
+        if ends is not None and ends.every:
+            logs = [np.full_like(logs[0], -np.inf), logs[-1]]
+        elif ends is not None:
+            logs = [logs[0], ends.upper_logs()]
+        copies = 1 if self.grid.count == 1 else len(b)
+        lower, *upper = (
+            self.padded(np.broadcast_to(row, (copies, len(row))), -np.inf) for row in logs
+        )
+        weights = Weights(
+            lower,
+            upper[0] if upper else None,
+            1.0 if upper or k is None else k,
+            True,
+            pair.log_scale,
+        )
+        return Payoffs(
+            self.padded(b, 0.0),
+            weights,
+            None if c is None else self.padded(c, 0.0),
+            self.points,
+            tails,
+        )

@@ -1,0 +1,236 @@
+"""Answer a query by quadrature: solve on a grid, refine where the answer needs it, and repeat."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from priorbounds._types import Array, Mask
+from priorbounds.bounds.ratio import ratio
+from priorbounds.integrate.grid import Grid, Review, converge
+from priorbounds.integrate.integrand import Integrand
+from priorbounds.integrate.layout import Layout, first_grid
+from priorbounds.integrate.lines import Verdict
+from priorbounds.integrate.nodes import Nodes
+from priorbounds.integrate.steps import Steps
+from priorbounds.integrate.tails import GridTails, OpenEnds, SumTails
+from priorbounds.measures.pair import Pair
+from priorbounds.points.functions import Term, Values
+from priorbounds.points.payoffs import Answers, Optimum, Payoffs
+from priorbounds.points.source import Query
+from priorbounds.points.weights import CAP
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Answers, the points they came from, and each problem's worst error relative to its spread."""
+
+    answers: Answers
+    payoffs: Payoffs
+    relative: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Quadrature:
+    """Every query starts from one first grid, so none depends on those before it."""
+
+    integrand: Integrand
+    rtol: float
+
+    @cached_property
+    def first(self) -> tuple[Layout, Grid, Array]:
+        return first_grid(self.integrand, self.rtol)
+
+    @property
+    def grid(self) -> Grid:
+        return self.first[1]
+
+    @cached_property
+    def supports(self) -> list[Quadrature]:
+        """The quadratures that see only where L, and U, have mass."""
+        pair = self.integrand.pair
+        upper = pair.lower if pair.k is not None else pair.upper
+        return [
+            Quadrature(
+                replace(self.integrand, pair=Pair.around(measure, 1.0), flat=True), self.rtol
+            )
+            for measure in (pair.lower, upper)
+        ]
+
+    def shape_of(self, query: Query) -> Values:
+        return Nodes(self.first[0], self.grid, query).raw[0]
+
+    def diverges(self, term: Term) -> bool:
+        """Whether U gives any entry of a bet an infinite integral."""
+        b = self.shape_of(Query(ratio, term)).rows
+        return bool(SumTails(self.grid, b, np.empty).diverging(1)[1].any())
+
+    def solve(self, query: Query, active: Mask | None = None, graded: bool = False) -> Solution:
+        """Problems that are not ``active`` are solved on the first grid, and no better.
+
+        ``graded`` points thin out gradually from each cut, and so serve bets with nearby cuts too.
+        """
+        layout, grid, _ = self.first
+        void = grid.log_masses[0].max() == -np.inf
+        if query.needs == "members" and (void or self.integrand.pair.k == np.inf):
+            return self.supports[1].solve_over_support(query)
+        nodes = Nodes(layout, grid, query)
+        run = _Run(self, nodes, max(self.rtol, 1e-5) if query.rough else self.rtol)
+        _, relative = converge(
+            run.nodes.grid,
+            run.step,
+            np.ones(grid.count, bool) if active is None else active,
+            run.rtol,
+        )
+        answers = run.answers()
+        for _ in range(3 * graded):
+            run.grade()
+        return Solution(answers, run.payoffs, relative)
+
+    def solve_over_support(self, query: Query) -> Solution:
+        """Where a member may sit on any one point, only the bet's least and greatest matter."""
+        layout, grid, _ = self.first
+        grid = grid.divided(1, 0.0).divided(2, 0.0, outer_too=False)
+        run = _Run(self, Nodes(layout, grid, query), self.rtol, void=True)
+        grid = run.nodes.grid
+        last = np.array(np.nan)
+        for _ in range(40):
+            review = Review(grid, np.ones(grid.count, bool))
+            run.solve(grid)
+            found = run.answers()
+            with np.errstate(invalid="ignore"):
+                moved, last = np.nan_to_num(np.abs(found.values - last)), found.values
+            run.look_at_extremes(review)
+            if (grid := review.refined() or grid) is review.grid:
+                break
+        errors = np.where(
+            np.isfinite(last), moved + run.settling + 64 * np.spacing(np.abs(last)), 0.0
+        )
+        return Solution(replace(found, errors=errors), run.payoffs, np.zeros(grid.count))
+
+
+class _Run:
+    """One query on its way through finer and finer grids."""
+
+    def __init__(
+        self, quadrature: Quadrature, nodes: Nodes, rtol: float, void: bool = False
+    ) -> None:
+        self.steps = Steps(nodes)
+        nodes = self.steps.in_view()
+        self.nodes, self.rtol, self.void, self.ceiling = nodes, rtol, void, nodes.ceiling()
+        query, b = nodes.query, nodes.raw[1]
+        self.opens = void or (
+            query.needs == "members" and nodes.grid.verdicts[-1].max() == Verdict.INFINITE
+        )
+
+        def ends(measure: int) -> Array:
+            return (
+                quadrature.supports[measure]
+                .solve_over_support(replace(query, question=ratio))
+                .answers.values
+            )
+
+        kind = SumTails if query.needs == "sums" else GridTails
+        self.tails = None if void else kind(nodes.grid, b, ends)
+        self.noises: list[Array] = []
+        self.settling = 0.0
+
+    def solve(self, grid: Grid) -> None:
+        nodes = self.nodes = (
+            self.nodes if grid is self.nodes.grid else replace(self.nodes, grid=grid)
+        )
+        _, b, c = nodes.raw
+        b, self.beyond = nodes.usable(b, self.ceiling)
+        c = None if c is None else nodes.usable(c, np.full_like(self.ceiling, 1e300))[0]
+        ends = OpenEnds(grid, self.void) if self.opens else None
+        if ends is not None and c is None:
+            b = b.copy()
+            self.settling = max(map(ends.extend, b, self.ceiling[:, 0]))
+        self.payoffs = nodes.payoffs(b, c, ends, self.tails)
+        self.optima: Sequence[Optimum] = nodes.query.question(self.payoffs)
+
+    def step(self, review: Review) -> Array:
+        self.solve(review.grid)
+        self.steps.plan(review, self.nodes)
+        judged = [self._judge(review, optimum) for optimum in self.optima]
+        self.noises = [noise + 2e-15 * size for noise, size in judged]
+        relative = np.array([noise / np.maximum(size, 1e-300) for noise, size in judged])
+        return np.asarray(relative.reshape(-1, review.grid.count).max(axis=0))
+
+    def _judge(self, review: Review, optimum: Optimum) -> tuple[Array, Array]:
+        """The error and the size of an optimum's sum of gains, for each row."""
+        nodes, gain = self.nodes, optimum.gain()
+        member = optimum.weights.member(gain > 0)
+        terms, jumps = member * gain, optimum.switch is not None
+        if optimum.normalised and not jumps:
+            _restore_lost_term(terms, gain, optimum)
+        switches = nodes.unpadded(optimum.switch() if optimum.switch else gain)
+        members, grid = nodes.unpadded(member), review.grid
+        found = []
+        for i, (row, switch) in enumerate(zip(nodes.unpadded(terms), switches, strict=True)):
+            mass = grid.by_problem(members[i])
+            noise, size = review.judge(row, self.rtol, switch, None if jumps else mass)
+            if jumps:  # a quantile rests on a node, and the sum misses zero by up to its term
+                noise += review.hidden(np.abs(grid.by_problem(row)), self.rtol * size, switch)
+            elif optimum.mixed:
+                noise += size * review.pinned(members[i] / mass[grid.problem], switch, self.rtol)
+            if jumps or grid.outer is not None:
+                review.near_misses(switch)
+            if self.beyond is not None and not jumps:
+                noise += review.grid.by_problem(np.abs(row) * self.beyond[i])
+            found.append((noise, size))
+        noises, sizes = np.reshape(np.swapaxes(found, 0, 1), (2, -1))
+        return noises, sizes
+
+    def grade(self) -> None:
+        review = Review(self.nodes.grid, np.ones(1, bool))
+        above = np.concatenate([optimum.gain() > 0 for optimum in self.optima])
+        review.levels[0][1].around(np.append(np.any(above[:, 1:] != above[:, :-1], axis=0), False))
+        self.solve(review.refined() or review.grid)
+
+    def look_at_extremes(self, review: Review) -> None:
+        grid, payoffs = review.grid, self.payoffs
+        with np.errstate(divide="ignore", invalid="ignore"):
+            b = self.nodes.unpadded(payoffs.b if payoffs.c is None else payoffs.b / payoffs.c)
+        b = np.where(grid.logs[-1] > -np.inf, b, np.nan)
+        chosen = np.zeros(b.shape[1], bool)
+        for row in b:
+            for node in (np.nanargmin(row), np.nanargmax(row)):
+                near = row[max(node - 3, 0) : node + 4]
+                chosen[node] |= (
+                    np.sum(near == row[node]) < 3 and abs(row[node]) < self.ceiling.min()
+                )
+        chosen[grid.inner.ends[0]] = False  # the bet there is its limit already
+        review.levels[0][1].around(chosen)
+        if grid.outer is not None:
+            review.levels[1][1].around(grid.inner.by_line(chosen * 1.0) > 0)
+
+    def answers(self) -> Answers:
+        values = np.array([optimum.value for optimum in self.optima])
+        errors = np.zeros(values.shape)
+        with np.errstate(all="ignore"):
+            for i, noise in enumerate(self.noises):
+                errors[i] = np.where(noise > 0, self.optima[i].error(noise), 0.0)
+            if self.opens:
+                limit = 1e-20 * np.repeat(self.ceiling, self.nodes.grid.count)
+                values = np.where(np.abs(values) > limit, np.copysign(np.inf, values), values)
+            errors = np.where(
+                np.isfinite(values),
+                errors + self.settling + 4 * np.spacing(np.abs(values)) + 1e-300,
+                0.0,
+            )
+        bet = self.nodes.raw[0]
+        return Answers(values, errors, np.zeros(values.shape, np.int8), bet.shape, bet.labels)
+
+
+def _restore_lost_term(terms: Array, gain: Array, optimum: Optimum) -> None:
+    """A bound may round onto the heavy node that holds it, whose term must still be judged."""
+    total = terms.sum(axis=1)
+    for row in np.flatnonzero(np.abs(total) > 1e-3 * np.abs(terms).sum(axis=1)):
+        upper = np.broadcast_to(optimum.weights.member(True), gain.shape)[row]
+        tied = np.flatnonzero((gain[row] == 0) & (upper > 0))
+        if 0 < len(tied) <= 2 and upper[tied].max() < CAP:
+            terms[row, tied[np.argmax(upper[tied])]] -= total[row]

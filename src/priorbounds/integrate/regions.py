@@ -1,0 +1,83 @@
+"""Find the sets that a measure was restricted to, however small, before integrating over them.
+
+Unlike a density, an event gives no sign of where it is. But it is cheap to evaluate.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from priorbounds._types import Array, Mask
+from priorbounds.integrate.axis import axis_of
+from priorbounds.measures.factors import Evaluation
+from priorbounds.measures.pair import Pair
+
+
+def crossings(pair: Pair, coordinates: Array, lines: int) -> Mask:
+    """Which of the points along some lines lie next to a boundary, shaped (line, point)."""
+    at = Evaluation(pair.space.points(coordinates))
+    inside = np.array([at.product([event]) == 0 for event in pair.events])
+    changes = np.diff(inside.reshape(len(inside), lines, -1)).any(axis=0)
+    return np.pad(changes, [(0, 0), (0, 1)]) | np.pad(changes, [(0, 0), (1, 0)])
+
+
+@dataclass(frozen=True)
+class Regions:
+    """The events of a pair, and the ``likely`` points that have mass without them, if known."""
+
+    pair: Pair
+    likely: Array | None
+
+    @cached_property
+    def seeds(self) -> list[Array]:
+        """For each coordinate, places on both sides of each boundary that a dense scan meets."""
+        size = self.pair.space.size
+        if not self.pair.events:
+            return [np.empty(0)] * size
+        for fineness, lines in [(3, 9), (4, 1), (5, 1)]:
+            seeds = [self._scan(i, fineness, lines) for i in range(size)]
+            if any(map(len, seeds)) or len(self._inside):
+                break
+        if size == 1:
+            return seeds
+        spread = np.sort(self._inside, axis=0)[:: 1 + len(self._inside) // 9]
+        return [np.union1d(own, more) for own, more in zip(seeds, spread.T, strict=True)]
+
+    def dense(self, i: int) -> Array | None:
+        """The places at which to scan each line of a plane along coordinate i."""
+        if not self.pair.events or self.pair.space.size == 1:
+            return None
+        x = axis_of(self.pair.space.axes[i], (), (), (), 1).x
+        if self.likely is not None:
+            places = np.unique(self.likely[:, i])
+            evenly = np.interp(
+                np.linspace(0, 1, 2500),
+                np.linspace(0, 1, 25),
+                np.quantile(places, np.linspace(0, 1, 25)),
+            )
+            x = np.union1d(x, np.round(evenly) if np.all(places % 1 == 0) else evenly)
+        return x
+
+    @cached_property
+    def _inside(self) -> Array:
+        if self.likely is None:
+            return np.empty((0, self.pair.space.size))
+        at = Evaluation(self.pair.space.points(self.likely))
+        return np.asarray(self.likely[at.product(self.pair.events) == 0])
+
+    def _scan(self, i: int, fineness: int, lines: int) -> Array:
+        """Up to 400 places beside boundaries along coordinate i, on some lines across the other."""
+        axes, likely = self.pair.space.axes, self.likely
+        x = axis_of(axes[i], (), (), (), fineness).x
+        if likely is not None:
+            x = np.union1d(x, likely[:: 1 + len(likely) // 100_000, i])
+        coordinates = x[:, None]
+        if len(axes) == 2:
+            places = axis_of(axes[1 - i], (), (), (), 0).x if likely is None else likely[:, 1 - i]
+            others = np.quantile(places, (np.arange(lines) + 1) / (lines + 1), method="nearest")
+            coordinates = np.insert(
+                np.repeat(others, len(x))[:, None], i, np.tile(x, lines), axis=1
+            )
+        found = x[crossings(self.pair, coordinates, len(coordinates) // len(x)).any(axis=0)]
+        return np.sort(found[np.argsort(np.abs(np.log(np.abs(found) + 1e-300)))[:400]])

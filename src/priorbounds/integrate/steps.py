@@ -1,0 +1,73 @@
+"""Make sure that a grid sees every step of a bet that is constant in stretches, as an event is.
+
+A smooth bet shows at the nodes what it does between them. A step does not, but it is cheap to
+evaluate far more densely than the measures.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from priorbounds._types import Mask
+from priorbounds.integrate.grid import Review
+from priorbounds.integrate.integrand import guarded
+from priorbounds.integrate.nodes import Nodes
+
+
+class Steps:
+    """Scans each line once, if the bet has steps."""
+
+    def __init__(self, nodes: Nodes) -> None:
+        self.first, self.scanned = nodes, np.empty(0)
+        self.stepped = nodes.grid.count == 1 and callable(nodes.query.b.bet)
+        if self.stepped:
+            notable = nodes.grid.notable
+            self.stepped = 4 * _fewest_steps(nodes, notable) <= np.count_nonzero(notable)
+
+    def in_view(self) -> Nodes:
+        """The first nodes, with more if the bet looks constant on them."""
+        nodes = self.first
+        for depth, budget in [(40, 100_000), (750, 2_000_000)] if self.stepped else []:
+            grid = nodes.grid if nodes.grid.outer is None else nodes.grid.divided(2 + depth // 200)
+            nodes, review = replace(nodes, grid=grid), Review(grid, np.ones(1, bool))
+            _scan(review, nodes, nodes.shares > -depth, budget)
+            nodes = replace(nodes, grid=review.refined() or grid)
+            if _fewest_steps(nodes, nodes.shares > -depth):
+                break
+        return nodes
+
+    def plan(self, review: Review, nodes: Nodes) -> None:
+        """Scan the lines that are new. The tip of a region crosses them between two nodes."""
+        outer, inner = nodes.grid.outer, nodes.grid.inner
+        if self.stepped and outer is not None:
+            new = ~np.isin(outer.mesh.x, self.scanned)
+            _scan(review, nodes, nodes.grid.notable & new[inner.mesh.line], 4000 * int(new.sum()))
+            self.scanned = outer.mesh.x
+
+
+def _fewest_steps(nodes: Nodes, among: Mask) -> int:
+    b = nodes.raw[1][:, among]
+    return int(np.count_nonzero(b[:, 1:] != b[:, :-1], axis=1).min())
+
+
+def _scan(review: Review, nodes: Nodes, among: Mask, budget: int) -> None:
+    """Plan cuts wherever several steps lie between two nodes, from about ``budget`` points."""
+    mesh, along = nodes.grid.inner.mesh, nodes.layout.field(nodes.grid.outer)
+    x, space = mesh.x, nodes.layout.integrand.pair.space
+    within = np.ones(len(x), bool)
+    within[mesh.firsts] = False
+    left = np.flatnonzero((among[:-1] | among[1:]) & within[1:])
+    each = budget // max(len(left) * len(nodes.raw[1]), 1)
+    if not len(left) or each < 4:
+        return
+    places = x[left, None] + (x[left + 1] - x[left])[:, None] * np.linspace(0, 1, each)
+    places = np.round(places) if mesh.integer else places
+    flat = along.coordinates(places.ravel(), np.repeat(mesh.line[left], each))
+    b = guarded(lambda part: nodes.query.b.on(space.points(flat[part])).rows, len(flat))
+    steps = np.abs(np.diff(b.reshape(-1, *places.shape))) > 0
+    counts = np.count_nonzero(steps, axis=2, keepdims=True)
+    gap, step = np.nonzero(
+        np.any(steps & (counts >= 2) & (counts <= each // 2), axis=0)
+    )  # not slopes
+    both = places[gap[:, None], step[:, None] + [0, 1]].ravel()
+    review.levels[0][1].at(np.repeat(left[gap], 2), both)

@@ -1,0 +1,205 @@
+"""Probe a batch of lines until their mass is found, and discard the probes that cannot be trusted.
+
+Far enough out, most functions overflow, or lose all their digits to cancellation. That must
+neither fail a sound problem, nor pass for the end of a tail that is really infinite.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from priorbounds._core import mesh as meshes
+from priorbounds._core.peaks import next_probes
+from priorbounds._types import Array, Indices, Mask
+from priorbounds.integrate.axis import Axis
+
+#: The most that rounding may change a log density by, at a probe that is trusted.
+NOISE = 1e-5
+
+
+class Field(Protocol):
+    """Log densities along each of a batch of lines."""
+
+    def __call__(self, x: Array, line: Indices) -> Array:
+        """A row for each measure."""
+
+    def boundaries(self) -> tuple[Indices, Array]:
+        """Lines, and rising places on each, that straddle the boundaries of a set given."""
+
+    def is_artefact(self, x: float, lines: Indices, row: int, distance: float, kind: str) -> Mask:
+        """Whether a "nan", a "cliff" or an "underflow" at x comes from float64 alone."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A mesh of gaps and its log densities, and for each line the noise in those.
+
+    ``failures`` holds, for each line, a place at which it is NaN or +inf and should not be, or
+    else NaN.
+    """
+
+    mesh: meshes.Mesh
+    f: Array
+    noise: Array
+    failures: Array
+
+
+def survey(axis: Axis, lines: int, field: Field) -> Survey:
+    line, x = np.repeat(np.arange(lines), len(axis.x)), np.tile(axis.x, lines)
+    f = np.array(field(x, line)).reshape(-1, lines, len(axis.x))
+    keep = np.ones(f.shape[1:], bool)
+    for row in range(len(f) if len(axis.ladders) else 0):
+        _trim(axis, field, f[row], row - len(f) + 1, keep)
+    noise, failures = np.where(keep.all(axis=1), 0.0, NOISE), np.full(lines, np.nan)
+    group = (line * len(axis.pieces) + np.tile(axis.piece, lines))[keep.ravel()]
+    x, f = x[keep.ravel()], np.ascontiguousarray(f[:, keep])
+    f = screened(f, x, group // len(axis.pieces), failures)
+    active = np.ones(lines * len(axis.pieces), bool)
+    given = _located(axis, group, x, *field.boundaries())
+    for _ in range(60):
+        places, groups, new = given or next_probes(axis.pieces, axis.integer, group, x, f, active)
+        if not len(new):
+            break
+        owners = groups // len(axis.pieces)
+        values = screened(field(new, owners), new, owners, failures)
+        places += np.arange(len(new))
+        old = np.ones(len(x) + len(new), bool)
+        old[places], active[:], given = False, bool(given), None
+        active[groups] = True
+        group, x, f = (
+            _merged(*both, old, places) for both in [(group, groups), (x, new), (f, values)]
+        )
+    mesh = meshes.from_probes(axis.pieces, axis.integer, lines, group, x, f)
+    return Survey(mesh, f.take(mesh.origin, axis=1), noise, failures)
+
+
+def _located(
+    axis: Axis, group: Indices, x: Array, line: Indices, new: Array
+) -> tuple[Indices, Indices, Array] | None:
+    """New probes as `next_probes` gives them, less any that are not between two of a piece."""
+    if not len(new):
+        return None
+    groups = line * len(axis.pieces) + np.searchsorted(axis.pieces[:, 1], new)
+    places = np.clip(np.searchsorted(group + 1j * x, groups + 1j * new), 1, len(x) - 1)
+    fit = (
+        (group[places - 1] == groups)
+        & (group[places] == groups)
+        & (x[places - 1] < new)
+        & (new < x[places])
+    )
+    return (places[fit], groups[fit], new[fit]) if fit.any() else None
+
+
+def _merged(kept: Array, new: Array, old: Mask, places: Indices) -> Array:
+    both = np.empty((*kept.shape[:-1], len(old)), kept.dtype)
+    both[..., old], both[..., places] = kept, new
+    return both
+
+
+def screened(f: Array, x: Array, line: Indices, failures: Array) -> Array:
+    """``f`` with -inf for NaN and +inf, whose least absurd place on each line is recorded."""
+    if (f < np.inf).all():
+        return f
+    bad = np.flatnonzero(~(f < np.inf).all(axis=0))
+    bad = bad[np.argsort(-np.abs(np.log(np.abs(x[bad]) + 1e-300)))]
+    failures[line[bad]] = x[bad]
+    return np.where(f < np.inf, f, -np.inf)
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _trim(axis: Axis, field: Field, f: Array, row: int, keep: Mask) -> None:
+    """Clear ``keep`` from the first untrusted probe of each ladder, or set a dead NaN to -inf.
+
+    ``f`` is shaped (line, probe). Its ``row`` is -1 for L, where that has its own, and else 0.
+    """
+    heights = f[:, axis.ladders] + np.log(axis.distances)  # (line, ladder, rung)
+    finite, rungs = np.isfinite(heights), heights.shape[2]
+    top = np.max(heights, axis=(1, 2), initial=-np.inf, where=finite, keepdims=True)
+    falls = heights[..., :-1] - heights[..., 1:]
+    dead = (heights[..., 1:] < top - 700) & (falls > 20) | (heights[..., 1:] < -1e13)
+    stop = np.full(heights.shape[:2], rungs)
+    # Where the finite values of a living tail give way to something else, ask why.
+    breaks = finite[..., :-1] & ~finite[..., 1:]
+    breaks[..., 1:] &= ~dead[..., :-1]
+    if breaks.any():
+        _stop_at_artefacts(axis, field, f, row, breaks, stop)
+    if not (heights < np.inf).all():
+        gone = np.maximum.accumulate(dead | (heights[..., 1:] == -np.inf), axis=2)
+        line, ladder, rung = np.nonzero(gone[..., :-1] & ~(heights[..., 2:] < np.inf))
+        far = np.arange(rungs)[rung + 2] < stop[line, ladder]
+        f[line[far], axis.ladders[ladder, rung + 2][far]] = -np.inf
+    remote = np.abs(np.log10(axis.distances[:, 1:])) > 4.9
+    changing = np.abs(falls + np.diff(np.log(axis.distances))) > 1e-3
+    doubtful = remote & changing & finite[..., 1:] & ~dead & (np.arange(1, rungs) < stop[..., None])
+    if doubtful.any():
+        _stop_at_noise(axis, field, f, row, doubtful, stop)
+    # Infinite mass at infinity is as plain at 1e50 as beyond, where weights would overflow.
+    beyond = np.argmax(axis.distances > 2e50, axis=1)
+    rung = np.minimum(stop, np.argmax(axis.distances, axis=1) + 1)[..., None] + np.array([-2, -1])
+    before, last = np.moveaxis(np.take_along_axis(heights, rung, 2), 2, 0)
+    if (level := (beyond > 0) & (last >= before - 1e-6) & (last > top[..., 0] - 1e4)).any():
+        level &= falls[:, np.arange(len(beyond)), beyond - 2] < 1e-6
+        stop = np.where(level, np.minimum(stop, beyond), stop)
+    if (stop < rungs).any():
+        line, ladder, rung = np.nonzero(np.arange(rungs) >= np.maximum(stop, 3)[..., None])
+        keep[line, axis.ladders[ladder, rung]] = False
+
+
+def _stop_at_artefacts(
+    axis: Axis, field: Field, f: Array, row: int, breaks: Mask, stop: Indices
+) -> None:
+    for ladder, rung in zip(*np.nonzero(breaks.any(axis=0)), strict=True):
+        lines, probes = np.flatnonzero(breaks[:, ladder, rung]), axis.ladders[ladder, rung:]
+        last, after = f[lines, probes[0]], f[lines[:, None], probes[1:]]
+        ends = ~np.isfinite(after).any(axis=1)
+        kinds = {"nan": after[:, 0] != -np.inf, "cliff": ends & (after[:, 0] == -np.inf)}
+        kinds["underflow"] = kinds["cliff"] & (last < -200)
+        for kind, chosen in kinds.items():
+            if chosen.any():
+                place, distance = axis.x[probes[1]], axis.distances[ladder, rung + 1]
+                false = lines[chosen][field.is_artefact(place, lines[chosen], row, distance, kind)]
+                stop[false, ladder] = np.minimum(stop[false, ladder], rung + 1)
+
+
+def _stop_at_noise(
+    axis: Axis, field: Field, f: Array, row: int, doubtful: Mask, stop: Indices
+) -> None:
+    """The third difference of a smooth function over a millionth of the distance is nothing."""
+    line, ladder, rung = np.nonzero(doubtful)
+    probe = axis.ladders[ladder, rung + 1]
+    x, (low, high) = axis.x[probe], axis.pieces[axis.piece[probe]].T
+    step = 2.0 ** np.floor(np.log2(np.minimum(x - low, high - x)) - 20)
+    step = np.maximum(step, 1.0 if axis.integer else np.spacing(np.abs(x)))
+    twins = field((x + step * np.array([[-1], [1], [2]])).ravel(), np.tile(line, 3))[
+        row - 1
+    ].reshape(3, -1)
+    here = f[line, probe]
+    third = np.abs(twins[2] - 3 * twins[1] + 3 * here - twins[0])
+    coarse = 16 * np.spacing(np.abs(x)) / step * np.abs(twins[1] - twins[0])
+    noisy = np.isfinite(third) & (third > NOISE + 1e-6 * np.abs(here) + coarse)
+    # A sum such as 1 + t moves in stairs, which show as a slope unlike that between probes.
+    before = axis.ladders[ladder, rung]
+    distances = (
+        np.minimum(axis.x[before] - low, high - axis.x[before]),
+        np.minimum(x - low, high - x),
+    )
+    secant = (
+        (here - f[line, before]) / np.log(distances[1] / distances[0]) * np.sign(low + high - 2 * x)
+    )
+    tangent = (twins[1] - twins[0]) / (2 * step) * distances[1]
+    extreme = np.abs(np.log10(axis.distances[ladder, rung + 1])) > 9
+    earlier = np.append(
+        np.nan, np.where((np.diff(line) == 0) & (np.diff(ladder) == 0), secant[:-1], np.nan)
+    )
+    noisy |= (
+        extreme
+        & (np.abs(secant - earlier) < 0.01)
+        & (np.abs(tangent - secant) > 0.2 + 0.1 * np.abs(secant))
+        & (np.abs(secant) < 20)
+        & (step > 2**12 * np.spacing(np.abs(x)))
+        & (np.abs(here) < 1e6)
+    )
+    np.minimum.at(stop, (line[noisy], ladder[noisy]), rung[noisy] + 1)

@@ -1,0 +1,58 @@
+"""The density and support of a SciPy distribution, frozen or new-style."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from priorbounds._types import Array
+from priorbounds.measures.supports import Integer, Real
+
+
+@dataclass(frozen=True, eq=False)
+class _LogDensity:
+    """Array parameters make independent coordinates, whose log densities are ``summed``."""
+
+    distribution: Any
+    method: str
+    summed: int
+
+    def __call__(self, points: Array) -> Array:
+        values = np.asarray(getattr(self.distribution, self.method)(points))
+        return np.asarray(values.sum(axis=tuple(range(-self.summed, 0))).reshape(len(points)))
+
+    def __repr__(self) -> str:
+        frozen = self.distribution
+        if not hasattr(frozen, "kwds"):
+            return type(frozen).__name__ if hasattr(frozen, "dim") else str(frozen)
+        arguments = [*map(str, frozen.args), *(f"{k}={v}" for k, v in frozen.kwds.items())]
+        return f"{frozen.dist.name}({', '.join(arguments)})"
+
+
+def distribution_parts(distribution: Any, name: str) -> tuple[_LogDensity, Real | Integer]:
+    if (
+        hasattr(distribution, "dim")
+        and hasattr(distribution, "logpdf")
+        and hasattr(distribution, "rvs")
+    ):
+        return _LogDensity(distribution, "logpdf", 0), Real(shape=distribution.dim)
+    if (
+        isinstance(distribution, type)
+        or hasattr(distribution, "freeze")
+        or not (hasattr(distribution, "ppf") or hasattr(distribution, "icdf"))
+    ):
+        raise TypeError(
+            f"{name} must be a pb.Measure or a SciPy distribution with its parameters given, "
+            f"such as scipy.stats.norm(0, 1), not {distribution!r:.60}."
+        )
+    low, high = np.broadcast_arrays(*distribution.support())
+    if np.isnan(low).any():
+        raise ValueError(f"{name} has parameters outside their range, so it has no density.")
+    # New-style distributions have both logpdf and logpmf, so only their class tells.
+    kinds = [kind.__name__ for kind in type(distribution).__mro__]
+    if "rv_discrete_frozen" not in kinds and "DiscreteDistribution" not in kinds:
+        support = Real(float(low.min()), float(high.max()), shape=low.shape)
+        return _LogDensity(distribution, "logpdf", low.ndim), support
+    if low.ndim:
+        raise ValueError(f"{name} is discrete with array parameters. Name each in pb.product.")
+    return _LogDensity(distribution, "logpmf", 0), Integer(float(low), float(high))

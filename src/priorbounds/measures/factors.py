@@ -1,0 +1,187 @@
+"""The factors that a density is made of, and their evaluation on points, each only once."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from priorbounds._types import Array, Bet, Function, Mask
+from priorbounds.measures.space import Space
+from priorbounds.points.functions import call_scalar, event_on
+from priorbounds.points.named import Named, Points, size_of
+
+
+class Factor(Protocol):
+    """One factor of a density. Those with equal keys are the same function."""
+
+    @property
+    def key(self) -> Hashable: ...
+
+    def log_value(self, at: Evaluation) -> Array: ...
+
+
+@dataclass
+class Evaluation:
+    """Points, and the factors already evaluated on them.
+
+    Where ``atoms`` is true, the value wanted is the mass of that very point. It is None where
+    that is wanted everywhere, on integers, and False where it is wanted nowhere.
+    """
+
+    points: Points
+    atoms: Mask | bool | None = False
+    known: dict[Hashable, Array] = field(default_factory=dict)
+
+    def product(self, factors: Iterable[Factor]) -> Array:
+        """The sum of log factors. Zero times anything, even NaN, is zero."""
+        values = []
+        for factor in factors:
+            if factor.key not in self.known:
+                self.known[factor.key] = factor.log_value(self)
+            values.append(self.known[factor.key])
+        return times(*values) if values else np.zeros(size_of(self.points))
+
+
+def times(total: Array, *others: Array) -> Array:
+    """The product of densities, in logs."""
+    for values in others:
+        with np.errstate(invalid="ignore", over="ignore"):
+            product = total + values
+        if np.isnan(product).any():
+            product[(total == -np.inf) | (values == -np.inf)] = -np.inf
+        total = product
+    return total
+
+
+def name_of(function: Any) -> str:
+    return function if isinstance(function, str) else getattr(function, "__name__", repr(function))
+
+
+def _identity(function: Any) -> Hashable:
+    """The same for each look-up of one bound method, which makes a new object every time."""
+    return id(getattr(function, "__self__", None)), id(getattr(function, "__func__", function))
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """A factor that applies to atoms too."""
+
+    function: Function
+
+    @property
+    def key(self) -> Hashable:
+        return type(self), _identity(self.function)
+
+    def log_value(self, at: Evaluation) -> Array:
+        return call_scalar(self.function, at.points, "log_likelihood")
+
+    def __repr__(self) -> str:
+        return name_of(self.function)
+
+
+class Density(Likelihood):
+    """A density with respect to length, or to counting: it puts no atom on the reals."""
+
+    def log_value(self, at: Evaluation) -> Array:
+        values = call_scalar(self.function, at.points, "log_density")
+        return (
+            values if at.atoms is None or at.atoms is False else np.where(at.atoms, -np.inf, values)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Event:
+    event: Bet
+
+    @property
+    def key(self) -> Hashable:
+        return Event, _identity(self.event)
+
+    def log_value(self, at: Evaluation) -> Array:
+        return np.where(event_on(self.event, at.points), 0.0, -np.inf)
+
+    def __repr__(self) -> str:
+        return f"1[{name_of(self.event)}]"
+
+
+@dataclass(frozen=True, eq=False)
+class Inside:
+    """The indicator of a measure's own support, within a wider one."""
+
+    space: Space
+
+    @property
+    def key(self) -> Hashable:
+        return Inside, repr(self.space)
+
+    def log_value(self, at: Evaluation) -> Array:
+        return np.where(self.space.contains(at.points), 0.0, -np.inf)
+
+    def __repr__(self) -> str:
+        return f"1[{self.space}]"
+
+
+@dataclass(frozen=True)
+class Atom:
+    place: float
+
+    @property
+    def key(self) -> Hashable:
+        return self
+
+    def log_value(self, at: Evaluation) -> Array:
+        here = np.asarray(at.points) == self.place
+        return np.where(here if at.atoms is None else here & at.atoms, 0.0, -np.inf)
+
+    def __repr__(self) -> str:
+        return f"point_mass({self.place:.15g})"
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A factor that sees one named parameter alone."""
+
+    name: str
+    factor: Factor
+
+    @property
+    def key(self) -> Hashable:
+        return self.name, self.factor.key
+
+    def log_value(self, at: Evaluation) -> Array:
+        assert isinstance(at.points, Named)
+        return self.factor.log_value(Evaluation(at.points[self.name], at.atoms))
+
+    def __repr__(self) -> str:
+        return f"{self.factor}[{self.name}]"
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled:
+    """The sum, the least or the greatest of densities, each a log constant and its factors."""
+
+    how: str
+    members: tuple[tuple[float, tuple[Factor, ...]], ...]
+
+    @property
+    def key(self) -> Hashable:
+        return id(self)
+
+    def log_value(self, at: Evaluation) -> Array:
+        pool = {"sum": np.logaddexp, "min": np.minimum, "max": np.maximum}[self.how]
+        with np.errstate(invalid="ignore"):
+            return np.asarray(pool.reduce([c + at.product(factors) for c, factors in self.members]))
+
+    def __repr__(self) -> str:
+        return f"{self.how}({', '.join(written(*member) for member in self.members)})"
+
+
+def written(log_constant: float, factors: tuple[Factor, ...]) -> str:
+    """A product of factors, for people."""
+    constant = (
+        f"{np.exp(log_constant):.6g}" if abs(log_constant) < 30 else f"exp({log_constant:.6g})"
+    )
+    return " * ".join([constant] * (log_constant != 0) + list(map(repr, factors)))

@@ -1,0 +1,157 @@
+"""A lower and an upper measure on one space, evaluated together."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from priorbounds import _checks
+from priorbounds._types import Array, Mask
+from priorbounds.measures.factors import Evaluation, Event, Factor, Part, Pooled, times
+from priorbounds.measures.measure import Measure, as_measure, on_one_space, pooled
+from priorbounds.measures.space import Space
+from priorbounds.measures.standard import lebesgue
+from priorbounds.measures.supports import Integer, Real
+from priorbounds.points.named import Points, show
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """L and U. ``k`` is their ratio where that is constant, and else None."""
+
+    lower: Measure
+    upper: Measure
+    k: float | None
+    gap: float  # the log of U's constant over L's, kept apart from what both are multiplied by
+
+    @classmethod
+    def of(cls, lower: Any, upper: Any) -> Pair:
+        low, high = on_one_space([as_measure(lower, "lower"), as_measure(upper, "upper")])
+        if high.log_constant == -math.inf:
+            raise ValueError("The upper measure is zero, so there is no mass.")
+        pair = cls(low, high, None, high.log_constant - low.log_constant)
+        if any(pair._factors[1:]) or not 0 <= pair.gap < 700:
+            return pair
+        return cls(low, high, float(f"{math.exp(pair.gap):.15g}"), pair.gap)
+
+    @classmethod
+    def around(cls, base: Any, k: float) -> Pair:
+        measure = as_measure(base, "base")
+        if measure.log_constant == -math.inf:
+            raise ValueError("The measure is zero, so there is no mass.")
+        return cls(
+            measure, measure._with(log_constant=measure.log_constant + math.log(k)), k, math.log(k)
+        )
+
+    @classmethod
+    def envelope(cls, priors: Iterable[Any]) -> Pair:
+        measures = [as_measure(prior, "Each prior") for prior in priors]
+        if not measures:
+            raise ValueError("priors is empty. Give at least one measure.")
+        measures = on_one_space(measures)
+        return cls.of(pooled("min", measures), pooled("max", measures))
+
+    @classmethod
+    def stable(cls, low: float, high: float, beta: Any, gamma: Any) -> Pair:
+        beta, gamma = _checks.number(beta, "beta"), _checks.number(gamma, "gamma")
+        if not (0 <= beta < math.inf and 0 <= gamma < math.inf):
+            raise ValueError(f"beta and gamma must be finite and >= 0, not {beta:g} and {gamma:g}.")
+        core = Real(low, high)
+        upper = (1 + beta) * lebesgue(core)
+        for start, end in [(-math.inf, core.low), (core.high, math.inf)]:
+            if start < end and gamma > 0:
+                upper += gamma * lebesgue(Real(start, end))
+        return cls.of(lebesgue(core), upper)
+
+    def both(self, change: Callable[[Measure], Measure]) -> Pair:
+        """The pair after the same change to each measure."""
+        return Pair(change(self.lower), change(self.upper), self.k, self.gap)
+
+    def unrestricted(self) -> Pair:
+        """U alone, without the factors that restrict it to a set."""
+        kept = tuple(factor for factor in self.upper.factors if not list(_events([factor])))
+        return Pair.around(self.upper._with(factors=kept, log_constant=0.0), 1.0)
+
+    @property
+    def space(self) -> Space:
+        return self.upper.space
+
+    @cached_property
+    def hints(self) -> Array:
+        return np.vstack([self.lower.hints, self.upper.hints])
+
+    @cached_property
+    def atoms(self) -> tuple[float, ...]:
+        """The point masses on the reals. On integers they are part of the density."""
+        places = {*self.lower.atoms, *self.upper.atoms}
+        return () if isinstance(self.space.axes[0], Integer) else tuple(sorted(places))
+
+    @cached_property
+    def events(self) -> list[Factor]:
+        """The sets that either measure has been restricted to."""
+        found = _events([*self.lower.factors, *self.upper.factors])
+        return list({event.key: event for event in found}.values())
+
+    @property
+    def log_scale(self) -> float:
+        """The constant that `log_densities` leaves out."""
+        return self.upper.log_constant if self.k is None else self.lower.log_constant
+
+    @cached_property
+    def _factors(self) -> tuple[list[Factor], list[Factor], list[Factor]]:
+        """The factors of both measures, of L alone, and of U alone."""
+        shared, lower, upper = [], [], list(self.upper.factors)
+        for factor in self.lower.factors:
+            keys = [other.key for other in upper]
+            if factor.key in keys:
+                shared.append(upper.pop(keys.index(factor.key)))
+            else:
+                lower.append(factor)
+        return shared, lower, upper
+
+    def log_densities(self, points: Points) -> Array:
+        """Rows of log l and log u, or of log l alone under a constant k. They may hold NaN."""
+        atoms: Mask | bool | None = None if isinstance(self.space.axes[0], Integer) else False
+        at = Evaluation(points, np.isin(np.asarray(points), self.atoms) if self.atoms else atoms)
+        shared = at.product(self._factors[0])
+        if self.k is not None:
+            return shared[None]
+        lower = (
+            at.product(self._factors[1]) - self.gap
+            if self.gap < math.inf
+            else np.full_like(shared, -np.inf)
+        )
+        upper = at.product(self._factors[2])
+        if (lower > upper).any():
+            _check_order(lower, upper, points, self.upper.log_constant)
+            upper = np.maximum(lower, upper)
+        return np.array([times(shared, lower), times(shared, upper)])
+
+
+def _events(factors: Iterable[Factor]) -> Iterable[Factor]:
+    for factor in factors:
+        if isinstance(factor, Event):
+            yield factor
+        elif isinstance(factor, Part):
+            yield from (Part(factor.name, event) for event in _events([factor.factor]))
+        elif isinstance(factor, Pooled):
+            yield from _events(inner for _, member in factor.members for inner in member)
+
+
+def _check_order(lower: Array, upper: Array, points: Points, log_scale: float) -> None:
+    """Raise where l exceeds u by more than rounding, overflow or underflow can explain."""
+    with np.errstate(invalid="ignore"):
+        above = (lower - upper > 1e-12 * (1 + np.abs(lower))) & (lower < np.inf)
+    above &= (upper > -np.inf) | (lower > -700)
+    if above.any():
+        index = int(np.argmax(np.where(above, lower, -np.inf)))
+        raise ValueError(
+            f"The lower measure is above the upper at {show(points, index)}, where their log "
+            f"densities are {lower[index] + log_scale:.6g} and {upper[index] + log_scale:.6g}. "
+            "Every point needs lower <= upper: scale one of them, or use MeasureInterval.envelope."
+        )
