@@ -30,7 +30,7 @@ cython_args = [
 ]
 modules = [
   'runtime', 'operands', 'newton', 'streaming', 'roots', 'chains', 'quantiles', 'variances',
-  'peaks', 'mesh', 'refinement',
+  'peaks', 'logs', 'mesh', 'decay', 'estimates', 'refinement',
 ]
 foreach name : modules
   py.extension_module(

@@ -16,6 +16,8 @@ cdef struct Element:
     Py_ssize_t first, origin  # its first node, here and in what it was made from; -1 if new
     int count, line, piece
     Kind kind
+    double width  # of a gap, in s
+    double log_reach[2]  # log(dx / ds) at a and b
 
 cdef class Mesh:
     cdef Element* elements
@@ -25,7 +27,7 @@ cdef class Mesh:
     cdef double[::1] shares
     cdef readonly Py_ssize_t size, lines
     cdef readonly bint integer
-    cdef readonly object x, share, line, origin, starts, firsts, element_line
+    cdef readonly object x, share, line, origin, starts, firsts, element_line, ends
 
     cdef const Piece* piece(self, const Element* element) noexcept
     cdef bint counts(self, const Element* element) noexcept
@@ -33,5 +35,6 @@ cdef class Mesh:
     cdef int push(self, const Element* like, Kind kind, double a, double b) except -1
     cdef int copy(self, const Element* element) except -1
     cdef Mesh finish(self)
+    cdef int last_three(self, Py_ssize_t end, const double* values, Py_ssize_t* nodes) noexcept
 
 cdef const double* lobatto(int row) noexcept nogil

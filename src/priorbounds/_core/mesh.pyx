@@ -3,12 +3,10 @@
 import numpy as np
 from numpy.polynomial import legendre
 
-from libc.math cimport (
-    INFINITY, NAN, fabs, floor, isfinite, isnan, log, nextafter, tanh
-)
+from libc.math cimport INFINITY, NAN, fabs, floor, isfinite, isnan, log
 from libc.stdlib cimport free, realloc
 
-from priorbounds._core.pieces cimport reach, span, ulp
+from priorbounds._core.pieces cimport apart, reach, span, ulp
 
 
 # Mass this far under a line's top, in logs, is nothing even when times the square of any float.
@@ -37,11 +35,29 @@ cdef const double* lobatto(int row) noexcept nogil:
     return RULE[row]
 
 
+cdef Element element_of(
+    Kind kind, int line, int piece, double a, double b, Py_ssize_t first, int count
+) noexcept:
+    cdef Element e
+    e.a, e.b, e.first, e.origin, e.count = a, b, first, -1, count
+    e.line, e.piece, e.kind = line, piece, kind
+    e.width = e.log_reach[0] = e.log_reach[1] = NAN
+    return e
+
+
+cdef void measure(Element* e, const Piece* piece) noexcept:
+    e.log_reach[0], e.log_reach[1] = log(reach(piece, e.a)), log(reach(piece, e.b))
+    e.width = fabs(e.log_reach[1] - e.log_reach[0])
+    if e.kind == GAP and (e.width < 1e-3 or piece.high - piece.low < INFINITY):
+        e.width = span(piece, e.a, e.b)
+
+
 cdef class Mesh:
     """Nodes `x`, sorted by `line` and place. Line i has those from `starts[i]` to `starts[i + 1]`.
 
     `origin` gives each node's index in the probes or the mesh that this was made from, or -1.
     `share` is its share of its cell's width, and NaN where a cell of integers needs a rule.
+    `ends` has the node of each end of each piece, and +1 if that is a high end or -1 if a low one.
     """
 
     def __dealloc__(self):
@@ -69,12 +85,14 @@ cdef class Mesh:
             self.elements, self.capacity = <Element*>grown, 2 * self.size + 64
         self.elements[self.size] = element[0]
         self.elements[self.size].origin = element.first
+        if element.kind != CELL and element.kind != EXACT and isnan(element.width):
+            measure(&self.elements[self.size], self.piece(element))
         self.size += 1
         return 0
 
     cdef int push(self, const Element* like, Kind kind, double a, double b) except -1:
         """Append a new element, on the same line and piece as another."""
-        cdef Element new = Element(a, b, -1, -1, NODES, like.line, like.piece, kind)
+        cdef Element new = element_of(kind, like.line, like.piece, a, b, -1, NODES)
         if kind == GAP:
             new.count = 2
         elif self.counts(&new) and b - a < SHORTEST_RULE:
@@ -82,25 +100,51 @@ cdef class Mesh:
         return self.copy(&new)
 
     cdef Mesh finish(self):
-        cdef Py_ssize_t i, j, n = 0
+        cdef Py_ssize_t i, j, n = 0, ends = 0, size = self.size
         cdef Element* e
-        for i in range(self.size):
+        for i in range(size):
             self.elements[i].first, n = n, n + self.elements[i].count
-        self.x, self.share = np.empty((2, n))
-        self.line, self.origin = np.empty((2, n), np.intp)
-        self.firsts, self.element_line = np.empty((2, self.size), np.intp)
-        self.starts = np.zeros(self.lines + 1, np.intp)
-        cdef double[::1] x = self.x
-        cdef Py_ssize_t[::1] line = self.line, origin = self.origin, starts = self.starts
-        cdef Py_ssize_t[::1] firsts = self.firsts, element_line = self.element_line
-        self.xs, self.shares = x, self.share
-        for i in range(self.size):
+            ends += self.elements[i].kind >= LOW_END
+        # Two allocations hold all the arrays, since small meshes are made often.
+        reals, indices = np.empty(2 * n), np.empty(2 * (n + size + ends) + self.lines + 1, np.intp)
+        cdef double[::1] x = reals
+        cdef Py_ssize_t[::1] view = indices
+        cdef Py_ssize_t* at = &view[0]
+        cdef Py_ssize_t ends_at = 2 * (n + size), starts_at = ends_at + 2 * ends, end = ends_at
+        self.x, self.share, self.xs, self.shares = reals[:n], reals[n:], x[:n], x[n:]
+        self.line, self.origin = indices[:n], indices[n : 2 * n]
+        self.firsts, self.element_line = indices[2 * n : 2 * n + size], indices[2 * n + size : ends_at]
+        self.ends, self.starts = indices[ends_at:starts_at].reshape(2, ends), indices[starts_at:]
+        at[starts_at] = 0
+        for i in range(size):
             e = &self.elements[i]
-            firsts[i], element_line[i], starts[e.line + 1] = e.first, e.line, e.first + e.count
+            at[2 * n + i], at[2 * n + size + i] = e.first, e.line
+            at[starts_at + e.line + 1] = e.first + e.count
             for j in range(e.count):
-                line[e.first + j], origin[e.first + j] = e.line, e.origin + j if e.origin >= 0 else -1
-            place(e, self.counts(e), &x[e.first], &self.shares[e.first])
+                at[e.first + j], at[n + e.first + j] = e.line, e.origin + j if e.origin >= 0 else -1
+            if e.kind >= LOW_END:
+                at[end], at[end + ends], end = e.first, 1 if e.kind == HIGH_END else -1, end + 1
+            place(e, self.counts(e), &x[e.first], &x[n + e.first])
         return self
+
+    cdef int last_three(self, Py_ssize_t end, const double* values, Py_ssize_t* nodes) noexcept:
+        """From an end inwards, up to three boundaries well apart at which `values` is not NaN."""
+        cdef const Element* first = &self.elements[end]
+        cdef Py_ssize_t step = 1 if first.kind == LOW_END else -1, i = end + step, here
+        cdef const Element* e
+        cdef int taken = 0
+        nodes[0] = nodes[1] = nodes[2] = first.first
+        while taken < 3 and 0 <= i < self.size and self.elements[i].kind < LOW_END:
+            e = &self.elements[i]
+            if e.piece != first.piece or e.line != first.line:
+                break
+            here = e.first if step > 0 else e.first + e.count - 1
+            if not isnan(values[here]) and (
+                taken == 0 or apart(self.piece(e), self.xs[nodes[taken - 1]], self.xs[here]) > 0.5
+            ):
+                nodes[taken], taken = here, taken + 1
+            i += step
+        return taken
 
     def gaps_within(self, double widest):
         """Which elements are gaps no wider than this in s, where floats are dense enough for cells."""
@@ -110,7 +154,7 @@ cdef class Mesh:
         cdef const Element* e
         for i in range(self.size):
             e = &self.elements[i]
-            out[i] = e.kind == GAP and span(self.piece(e), e.a, e.b) < widest and (
+            out[i] = e.kind == GAP and e.width < widest and (
                 reach(self.piece(e), e.a) > 2.0 ** 22 * ulp(e.a)
             )
         return flags
@@ -124,86 +168,6 @@ cdef class Mesh:
             for j in range(3 if self.elements[i].kind >= LOW_END else 0):
                 out[i + 2 + (j if self.elements[i].kind == LOW_END else -j)] = False
         return flags[2 : self.size + 2]
-
-    def log_weights(self, const double[::1] f):
-        """The log weight of each node under the log density `f`, which sets the gaps' powers.
-
-        An end has the weight of one unit of s, which the caller divides by its rate of decay.
-        """
-        weights = np.empty(self.xs.shape[0])
-        cdef double[::1] out = weights
-        cdef double[NODES] logs
-        cdef double width, half, scale
-        cdef Py_ssize_t i, j
-        cdef const Element* e
-        for j in range(NODES):
-            logs[j] = log(RULE[1][j])
-        for i in range(self.size):
-            e = &self.elements[i]
-            if e.kind == CELL:
-                scale = log(e.b - e.a)
-                for j in range(NODES):
-                    out[e.first + j] = scale + (
-                        log(self.shares[e.first + j]) if self.counts(e) else logs[j]
-                    )
-                continue
-            for j in range(e.first, e.first + e.count):
-                out[j] = 0 if e.kind == EXACT else log(reach(self.piece(e), self.xs[j]))
-            if e.kind == GAP:
-                # The integral of exp(height), with height straight in s, over the sum of its ends.
-                width = span(self.piece(e), e.a, e.b)
-                half = fabs(f[e.first + 1] + out[e.first + 1] - f[e.first] - out[e.first]) / 2
-                scale = log(width / 2 * (tanh(half) / half if 1e-8 < half < 1e300 else 1))
-                out[e.first], out[e.first + 1] = out[e.first] + scale, out[e.first + 1] + scale
-        return weights
-
-    def ends(self):
-        """For each end of each piece: its node, and +1 if it is a high end or -1 if a low one."""
-        found = np.empty((2, self.size), np.intp)
-        cdef Py_ssize_t[:, ::1] out = found
-        cdef Py_ssize_t i, count = 0
-        for i in range(self.size):
-            if self.elements[i].kind >= LOW_END:
-                out[0, count], out[1, count] = self.elements[i].first, 1 if self.elements[i].kind == HIGH_END else -1
-                count += 1
-        return found[:, :count]
-
-    def last_three(self, const double[::1] values):
-        """For each end, the last three element boundaries, well apart, where `values` is not NaN.
-
-        Returns their nodes, outermost first, and an array of log(dx / ds) at each and the two
-        distances in s between them. A piece with too few repeats its last, at distance NaN.
-        """
-        cdef Py_ssize_t i, j, node, here, step, count = 0, taken
-        nodes, measures = np.empty((self.size, 3), np.intp), np.empty((self.size, 5))
-        cdef Py_ssize_t[:, ::1] at = nodes
-        cdef double[:, ::1] out = measures
-        cdef const Element* end
-        cdef const Element* e
-        for i in range(self.size):
-            end = &self.elements[i]
-            if end.kind < LOW_END:
-                continue
-            step, taken, node = 1 if end.kind == LOW_END else -1, 0, end.first
-            j = i + step
-            while taken < 3 and 0 <= j < self.size and self.elements[j].kind < LOW_END:
-                e = &self.elements[j]
-                if e.piece != end.piece or e.line != end.line:
-                    break
-                here = e.first if step > 0 else e.first + e.count - 1
-                if not isnan(values[here]) and (taken == 0 or apart(self, end, node, here) > 0.5):
-                    node = at[count, taken] = here
-                    taken += 1
-                j += step
-            for j in range(3):
-                at[count, j] = at[count, j] if j < taken else node
-                out[count, j] = log(reach(self.piece(end), self.xs[at[count, j]]))
-            for j in range(2):
-                out[count, 3 + j] = (
-                    apart(self, end, at[count, j], at[count, j + 1]) if j + 1 < taken else NAN
-                )
-            count += 1
-        return nodes[:count], measures[:count]
 
     def gathered(self, Mesh other, const Py_ssize_t[::1] lines):
         """The mesh of the given lines, with those of `other` numbered on from these, as are its
@@ -226,10 +190,6 @@ cdef class Mesh:
         return mesh.finish()
 
 
-cdef inline double apart(Mesh mesh, const Element* e, Py_ssize_t i, Py_ssize_t j) noexcept:
-    return span(mesh.piece(e), min(mesh.xs[i], mesh.xs[j]), max(mesh.xs[i], mesh.xs[j]))
-
-
 cdef void place(const Element* e, bint counts, double* x, double* share) noexcept nogil:
     cdef Py_ssize_t j
     for j in range(e.count):
@@ -240,7 +200,7 @@ cdef void place(const Element* e, bint counts, double* x, double* share) noexcep
         else:
             x[j], share[j] = e.a + (e.b - e.a) * RULE[0][j], RULE[1][j]
     if e.kind == CELL and not counts:  # a jump at the very end then belongs to neither cell
-        x[0], x[NODES - 1] = nextafter(e.a, e.b), nextafter(e.b, e.a)
+        x[0], x[NODES - 1] = e.a + ulp(e.a), e.b - ulp(e.b)
 
 
 def from_probes(
@@ -263,7 +223,7 @@ def from_probes(
         end = start + 1
         while end < n and group[end] == group[start]:
             end += 1
-        e = Element(x[start], x[start], start, -1, 1, group[start] // count, group[start] % count, EXACT)
+        e = element_of(EXACT, group[start] // count, group[start] % count, x[start], x[start], start, 1)
         if end - start > 2 and not (integer and isfinite(mesh.piece(&e).low)):
             e.kind = LOW_END
             mesh.copy(&e)

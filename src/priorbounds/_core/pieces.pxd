@@ -2,7 +2,9 @@
 # the ends of a piece, densities are close to powers, so a piece has a coordinate s in which
 # powers are straight lines: the log of the distance from its end, or the logit between its ends.
 
-from libc.math cimport INFINITY, exp, fabs, log, log1p, nextafter
+from libc.math cimport INFINITY, exp, fabs, log, log1p
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
 
 cdef struct Piece:
@@ -10,7 +12,12 @@ cdef struct Piece:
 
 
 cdef inline double ulp(double x) noexcept nogil:
-    return nextafter(fabs(x), INFINITY) - fabs(x)
+    cdef uint64_t bits
+    cdef double size = fabs(x), following
+    memcpy(&bits, &size, 8)
+    bits += 1
+    memcpy(&following, &bits, 8)
+    return following - size
 
 
 cdef inline double reach(const Piece* piece, double x) noexcept nogil:
@@ -20,12 +27,18 @@ cdef inline double reach(const Piece* piece, double x) noexcept nogil:
 
 
 cdef inline double log_ratio(double width, double near) noexcept nogil:
+    if near == INFINITY:
+        return 0
     return log1p(width / near) if width < 1e100 * near else log(width) - log(near)
 
 
 cdef inline double span(const Piece* piece, double a, double b) noexcept nogil:
     """s(b) - s(a), for a < b, to full precision however close they are."""
     return log_ratio(b - a, a - piece.low) + log_ratio(b - a, piece.high - b)
+
+
+cdef inline double apart(const Piece* piece, double x, double y) noexcept nogil:
+    return span(piece, min(x, y), max(x, y))
 
 
 cdef inline double between(const Piece* piece, double a, double b, double share) noexcept nogil:

@@ -1,8 +1,6 @@
 from priorbounds._core.mesh import Mesh
 from priorbounds._types import Array, Indices, Mask
 
-def errors(mesh: Mesh, terms: Array, f: Array) -> Array: ...
-
 class Cuts:
     count: int
     def __init__(self, mesh: Mesh) -> None: ...
@@ -11,13 +9,7 @@ class Cuts:
     def around(self, chosen: Mask) -> None: ...
     def beside(self, tied: Mask) -> Indices: ...
     def where_needed(
-        self,
-        error: Array,
-        allowance: Array,
-        terms: Array,
-        switch: Array | None,
-        margin: Array,
-        jumps: bool,
+        self, error: Array, floor: Array | None, terms: Array, switch: Array | None, problem: Indices, allowed: Array, margin: Array | None
     ) -> None: ...
     def at_near_misses(self, switch: Array) -> None: ...
     def applied(self, f: Array) -> Mesh: ...

@@ -1,117 +1,11 @@
-"""The error of each element in a sum over a mesh, and a finer mesh where that is too large."""
+"""Where to cut the elements of a mesh, and the finer mesh that results."""
 
 import numpy as np
 
-from libc.math cimport INFINITY, ceil, fabs, floor, isfinite, isnan, log, sqrt
+from libc.math cimport INFINITY, ceil, fabs, floor, isnan, sqrt
 
-from priorbounds._core.mesh cimport (
-    CELL, EXACT, GAP, LOW_END, NODES, Element, Kind, Mesh, lobatto
-)
+from priorbounds._core.mesh cimport CELL, GAP, NODES, Element, Kind, Mesh
 from priorbounds._core.pieces cimport Piece, between, reach, span, ulp
-
-
-cdef double[4][NODES] NULL_RULES
-
-
-cdef void null_rules(const double* x, const double* share, double (*out)[NODES]) noexcept nogil:
-    """Rules that take weighted terms to about their polynomial's last four coefficients."""
-    cdef double[NODES] t
-    cdef double total = 0
-    cdef int i, j
-    for j in range(NODES):
-        t[j] = 2 * (x[j] - x[0]) / (x[NODES - 1] - x[0]) - 1
-    for j in range(NODES):
-        out[0][j] = 1
-        for i in range(NODES):
-            out[0][j] /= t[j] - t[i] if i != j else 1
-        total += fabs(out[0][j])
-    for j in range(NODES):
-        out[0][j] /= total * share[j]
-        out[1][j] = out[0][j] * t[j]
-        for i in range(2, 4):
-            out[i][j] = 2 * t[j] * out[i - 1][j] - out[i - 2][j]
-
-
-null_rules(lobatto(0), lobatto(1), NULL_RULES)
-
-
-cdef double cell_error(const double* terms, double (*rules)[NODES]) noexcept nogil:
-    cdef double[4] sums = [0, 0, 0, 0]
-    cdef int j, m
-    for j in range(NODES):
-        for m in range(4):
-            sums[m] += rules[m][j] * terms[j]
-    cdef double last = fabs(sums[0]) + fabs(sums[1]), before = fabs(sums[2]) + fabs(sums[3])
-    return 4 * (last if last < 0.1 * before else last + before)
-
-
-cdef double slope(Mesh mesh, Py_ssize_t i, const double* masses) noexcept:
-    """The slope in s of the log of what a gap's weights were applied to; inf if it has none."""
-    cdef const Element* e = &mesh.elements[i]
-    if e.kind != GAP or not masses[e.first] * masses[e.first + 1] > 0:
-        return INFINITY
-    return log(masses[e.first + 1] / masses[e.first]) / span(mesh.piece(e), e.a, e.b)
-
-
-cdef double gap_error(Mesh mesh, Py_ssize_t i, const double* terms, const double* f) noexcept:
-    """A gap is exact if its terms follow the same power as `f` does there and next door."""
-    cdef const Element* e = &mesh.elements[i]
-    cdef double size = max(fabs(terms[e.first]), fabs(terms[e.first + 1]))
-    if size == 0:
-        return 0
-    cdef double width = span(mesh.piece(e), e.a, e.b), own = slope(mesh, i, terms), bend = 0
-    cdef double drop = f[e.first + 1] - f[e.first] + log(
-        reach(mesh.piece(e), e.b) / reach(mesh.piece(e), e.a)
-    )
-    cdef Py_ssize_t j, neighbours = 0
-    for j in range(max(i - 1, 0), min(i + 2, mesh.size)):
-        if j != i and mesh.elements[j].kind == GAP and mesh.elements[j].piece == e.piece:
-            bend, neighbours = max(bend, fabs(slope(mesh, j, terms) - own)), neighbours + 1
-    cdef double doubt = fabs(own * width - drop) + bend * width
-    if mesh.counts(e):
-        doubt += 4 / reach(mesh.piece(e), e.a) + 4 / reach(mesh.piece(e), e.b)
-    if not (neighbours and doubt < 4):
-        doubt = 4
-    return size * doubt * (2 + min(fabs(drop), 1e3) if isfinite(drop) else 2)
-
-
-cdef double end_error(Mesh mesh, Py_ssize_t i, const double* terms, const double* f) noexcept:
-    """An end is exact if its terms decay as `f` does, at a rate that has stopped changing."""
-    cdef const Element* e = &mesh.elements[i]
-    cdef Py_ssize_t step = 1 if e.kind == LOW_END else -1
-    cdef const Element* gap = &mesh.elements[i + step]
-    cdef double size = fabs(terms[e.first]), rate = step * slope(mesh, i + step, terms)
-    if size == 0 or not (isfinite(rate) and gap.piece == e.piece):
-        return size
-    cdef double assumed = step * (f[gap.first + 1] - f[gap.first] + log(
-        reach(mesh.piece(e), gap.b) / reach(mesh.piece(e), gap.a)
-    )) / span(mesh.piece(e), gap.a, gap.b)
-    cdef double drift = min(fabs(step * slope(mesh, i + 2 * step, terms) - rate), fabs(rate))
-    return size * ((fabs(assumed - rate) + 2 * drift) / rate if rate > 1e-6 else 1e6)
-
-
-def errors(Mesh mesh, const double[::1] terms, const double[:, ::1] f):
-    """A bound on each element's error in the sum of `terms`.
-
-    Negative terms were weighted for the first row of log densities `f`, and others for the last.
-    """
-    found = np.zeros(mesh.size)
-    cdef double[::1] out = found
-    cdef double[4][NODES] rules
-    cdef Py_ssize_t i
-    cdef const Element* e
-    for i in range(mesh.size):
-        e = &mesh.elements[i]
-        if e.kind == CELL and mesh.counts(e):
-            null_rules(&mesh.xs[e.first], &mesh.shares[e.first], rules)
-            out[i] = cell_error(&terms[e.first], rules)
-        elif e.kind == CELL:
-            out[i] = cell_error(&terms[e.first], NULL_RULES)
-        elif e.kind == GAP:
-            out[i] = gap_error(mesh, i, &terms[0], &f[f.shape[0] - 1, 0])
-        elif e.kind != EXACT:
-            out[i] = end_error(mesh, i, &terms[0], &f[(f.shape[0] - 1) * (terms[e.first] > 0), 0])
-    return found
 
 
 cdef inline bint any_of(const unsigned char[::1] flags, Py_ssize_t i, Py_ssize_t j) noexcept:
@@ -252,20 +146,27 @@ cdef class Cuts:
         return 0
 
     def where_needed(
-        self, const double[::1] error, const double[::1] allowance, const double[::1] terms,
-        const double[::1] switch, const double[::1] margin, bint jumps,
+        self, const double[::1] error, const double[::1] floor, const double[::1] terms,
+        const double[::1] switch, const Py_ssize_t[::1] problem, const double[::1] allowed,
+        const double[::1] margin,
     ):
-        """Cut each element whose error is over its allowance, and over that of rounding its nodes.
+        """Cut each element whose error is over its part of what its line's problem is `allowed`,
+        over any `floor` that it has, and over the error of rounding its nodes.
 
-        Where `switch` changes sign the terms have a kink, or a jump if `jumps`. The kink may yet
-        move by what makes a line's `margin` in the switch.
+        Where `switch` changes sign the terms have a jump or, given a `margin`, a kink. That may
+        yet move by what makes its problem's margin in the switch.
         """
         cdef Py_ssize_t i, j, before
-        cdef double size, room
+        cdef double size, room, part
+        cdef double[::1] sharing = np.zeros(allowed.shape[0])
         cdef const Element* e
         for i in range(self.mesh.size):
+            j = problem[self.mesh.elements[i].line]
+            sharing[j] += error[i] > 1e-3 * allowed[j]
+        for i in range(self.mesh.size):
             e, before = &self.mesh.elements[i], self.count
-            if not error[i] > allowance[i] or e.kind > CELL:
+            part = allowed[problem[e.line]] / (max(sharing[problem[e.line]], 4.0) + 4)
+            if not error[i] > part + (floor[i] if floor is not None else 0) or e.kind > CELL:
                 continue
             size = 0
             for j in range(e.first, e.first + e.count):
@@ -277,9 +178,11 @@ cdef class Cuts:
             if error[i] < 8 * size * ulp(e.a) / room and not self.mesh.counts(e):
                 continue
             if e.kind == CELL and not (
-                switch is not None and self.at_switches(i, &switch[0], margin[e.line], jumps)
+                switch is not None and self.at_switches(
+                    i, &switch[0], margin[problem[e.line]] if margin is not None else 0, margin is None
+                )
             ):
-                self.at_roughness(i, &terms[0], 4 if error[i] > 1e4 * allowance[i] else 2)
+                self.at_roughness(i, &terms[0], 4 if error[i] > 1e4 * part else 2)
             if self.count == before:
                 self.evenly(i, 2)
 
@@ -379,7 +282,7 @@ cdef int promote(
             f.shape[0] == 1 or one_cell(old, i, j + 1, &f[1, 0], tops[1])
         ):
             j += 1
-        m, width = f.shape[0] - 1, span(old.piece(e), e.a, e.b)
+        m, width = f.shape[0] - 1, e.width
         flat = fabs(f[m, e.first + 1] - f[m, e.first]) < 1e-3 and width < 9
         parts = 1 if j > i + 1 or flat else 6 if width > 9 else <Py_ssize_t>ceil(width / 2)
         a = e.a

@@ -33,6 +33,8 @@ def ratio(payoffs: Payoffs) -> list[Optimum]:
 
 def with_infinities(optima: list[Optimum], tails: Tails) -> list[Optimum]:
     """The bounds on a mean or an integral, made infinite where the tails say that they are."""
+    if not tails.diverging(1).any():
+        return optima
     (least, most), ((always_up, always_down), (up, down)) = optima, diverging(tails)
     return [
         least.unless(always_up | down, np.where(always_up, np.inf, -np.inf)),

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from priorbounds._lazy import lazy
 from priorbounds._types import Array
 from priorbounds.decisions.game import solve_game
 from priorbounds.decisions.losses import Combination, Losses, LossFunction, mean_query, settled
@@ -21,11 +21,11 @@ class Listed:
     loss: LossFunction
     decisions: Sequence[Any]
 
-    @cached_property
+    @lazy
     def _query(self) -> Query:
         return mean_query(self.loss, [[(1.0, d)] for d in self.decisions])
 
-    @cached_property
+    @lazy
     def _means(self) -> Array:
         return self.source.answer(self._query).values
 

@@ -9,11 +9,11 @@ from __future__ import annotations
 import heapq
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
+from priorbounds._lazy import lazy
 from priorbounds._types import Array
 from priorbounds.bounds.ratio import ratio
 from priorbounds.decisions.game import solve_game
@@ -61,7 +61,7 @@ class Continuous:
     def optimist(self) -> float:
         return self._best(0)
 
-    @cached_property
+    @lazy
     def _minimax(self) -> float:
         return self._best(1)
 
@@ -168,7 +168,7 @@ class _Landscape:
             )
         return min(found)[1]
 
-    @cached_property
+    @lazy
     def minimax(self) -> float:
         return self._least(lambda d: self._means(d)[1], self.upper)
 

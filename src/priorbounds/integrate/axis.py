@@ -8,7 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from priorbounds._types import Array, Indices
+from priorbounds._lazy import lazy
+from priorbounds._types import Array, Indices, Mask
 from priorbounds.measures.space import Support
 from priorbounds.measures.supports import Integer
 
@@ -42,6 +43,25 @@ class Axis:
     piece: Indices
     ladders: Indices
     distances: Array
+
+    @lazy
+    def log_distances(self) -> Array:
+        return np.log(self.distances)
+
+    @lazy
+    def rung_widths(self) -> Array:
+        """The log distance from each rung to the next."""
+        return np.diff(self.log_distances)
+
+    @lazy
+    def remote(self) -> Mask:
+        """Whether the next rung lies where few functions were written to be evaluated."""
+        return np.abs(self.log_distances[:, 1:]) > np.log(9e4)
+
+    @lazy
+    def far_rungs(self) -> Mask:
+        """Whether the next rung is the last within 1e50 of a piece's end."""
+        return np.pad(np.diff(self.distances > 2e50)[:, 1:], [(0, 0), (0, 1)])
 
 
 @lru_cache(maxsize=16)

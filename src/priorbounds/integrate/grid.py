@@ -8,14 +8,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from priorbounds._core.refinement import Cuts, errors
+from priorbounds._core.estimates import errors
+from priorbounds._core.refinement import Cuts
+from priorbounds._lazy import lazy
+from priorbounds._core.logs import log_sums
 from priorbounds._types import Array, Indices, Mask
-from priorbounds.integrate.lines import Lines, Verdict, log_sums
+from priorbounds.integrate.lines import Lines, Verdict
 from priorbounds.integrate.survey import Field
 
 
@@ -24,8 +26,8 @@ class Layout(Protocol):
 
     def field(self, outer: Lines | None) -> Field: ...
 
-    def inner_lines(self, x: Array, problem: Indices) -> Lines:
-        """New lines at these outer places, refined for their mass."""
+    def inner_lines(self, x: Array, problem: Indices) -> tuple[Lines, Indices]:
+        """New lines, refined for their mass, and which of them lies at each outer place."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,24 +42,24 @@ class Grid:
     def count(self) -> int:
         return (self.outer or self.inner).mesh.lines
 
-    @cached_property
+    @lazy
     def line_problem(self) -> Indices:
         return np.arange(self.count) if self.outer is None else self.outer.mesh.line
 
-    @cached_property
+    @lazy
     def problem(self) -> Indices:
         """The problem of each node."""
         return (
             self.inner.mesh.line if self.outer is None else self.line_problem[self.inner.mesh.line]
         )
 
-    @cached_property
+    @lazy
     def starts(self) -> Indices:
         """Where each problem's nodes begin, and where the last one's end."""
         starts = self.inner.mesh.starts
         return starts if self.outer is None else starts[self.outer.mesh.starts]
 
-    @cached_property
+    @lazy
     def logs(self) -> Array:
         """The log mass of each node under each measure."""
         logs = self.inner.f + self.inner.log_weights
@@ -67,11 +69,11 @@ class Grid:
             np.minimum(logs[0], logs[1], out=logs[0])
         return np.asarray(logs)
 
-    @cached_property
+    @lazy
     def log_masses(self) -> Array:
-        return log_sums(self.logs, self.starts, self.problem)
+        return log_sums(self.logs, self.starts)
 
-    @cached_property
+    @lazy
     def verdicts(self) -> Indices:
         """The verdict on each measure's mass in each problem."""
         if self.outer is None:
@@ -79,7 +81,7 @@ class Grid:
         within = np.maximum.reduceat(self.inner.verdicts, self.outer.mesh.starts[:-1], axis=1)
         return np.asarray(np.maximum(within, self.outer.verdicts))
 
-    @cached_property
+    @lazy
     def notable(self) -> Mask:
         """The nodes where the upper density is within a factor 1e-11 of its greatest."""
         f = self.inner.f[-1]
@@ -101,8 +103,9 @@ class Grid:
         if outer_cuts.count:
             mesh, new = self.outer.cut(outer_cuts)
             chosen = mesh.origin.copy()
-            chosen[new] = inner.mesh.lines + np.arange(len(new))
-            inner = inner.gathered(self.layout.inner_lines(mesh.x[new], mesh.line[new]), chosen)
+            lines, copies = self.layout.inner_lines(mesh.x[new], mesh.line[new])
+            chosen[new] = inner.mesh.lines + copies
+            inner = inner.gathered(lines, chosen)
         return Grid(
             self.layout, inner, Lines(mesh, inner.log_masses, self.outer.noise, self.outer.failures)
         )
@@ -143,7 +146,7 @@ class Review:
     def judge(
         self,
         terms: Array,
-        rtol: float,
+        rtol: float | Array,
         switch: Array | None = None,
         mass: Array | None = None,
     ) -> tuple[Array, Array]:
@@ -153,29 +156,23 @@ class Review:
         ``switch`` changes sign, given the ``mass`` of the member, and a jump without that.
         """
         grid, inner, outer = self.grid, self.grid.inner, self.grid.outer
-        size, found = grid.by_problem(np.abs(terms)), [errors(inner.mesh, terms, inner.f)]
-        owners, sums = [grid.line_problem[inner.mesh.element_line]], [terms]
+        noise, size = totals = np.zeros((2, grid.count))
+        found = errors(inner.mesh, terms, inner.f, grid.line_problem, totals)
         if outer is not None:
-            sums.append(inner.by_line(terms))
-            found.append(errors(outer.mesh, sums[1], outer.f))
-            owners.append(outer.mesh.element_line)
-        noise = sum(np.bincount(*both, grid.count) for both in zip(owners, found, strict=True))
-        wanted = self.active & (noise > rtol * size)
-        if wanted.any():
-            switches = [switch, None if switch is None or outer is None else self._constant(switch)]
-            margin = np.zeros(grid.count) if mass is None else noise / mass
-            for level, (lines, cuts) in enumerate(self.levels):
-                each = self._allowance(
-                    found[level], owners[level], np.where(wanted, rtol * size, np.inf)
-                )
-                if level:  # the error of an inner line is not for the outer rule to cure
-                    each += 4 * np.add.reduceat(
-                        np.bincount(inner.mesh.element_line, found[0]), lines.mesh.firsts
-                    )
-                margins = margin if level else margin[grid.line_problem]
-                cuts.where_needed(
-                    found[level], each, sums[level], switches[level], margins, mass is None
-                )
+            sums, problems, more = inner.by_line(terms), np.arange(grid.count), np.zeros_like(totals)
+            across = errors(outer.mesh, sums, outer.f, problems, more)
+            noise += more[0]
+        allowed = rtol * size
+        wanted = self.active & (noise > allowed)
+        if not np.count_nonzero(wanted):
+            return noise, size
+        allowed = np.where(wanted, allowed / len(self.levels), np.inf)
+        margin = None if mass is None else noise / mass
+        self.levels[0][1].where_needed(found, None, terms, switch, grid.line_problem, allowed, margin)
+        if outer is not None:  # the error of an inner line is not for the outer rule to cure
+            floor = 4 * np.add.reduceat(np.bincount(inner.mesh.element_line, found), outer.mesh.firsts)
+            switch = None if switch is None else self._constant(switch)
+            self.levels[1][1].where_needed(across, floor, sums, switch, problems, allowed, margin)
         return noise, size
 
     def hidden(self, error: Array, allowed: Array, switch: Array) -> Array:
@@ -210,11 +207,6 @@ class Review:
             total += error
         return total
 
-    def _allowance(self, found: Array, owner: Indices, allowed: Array) -> Array:
-        """Each element's part of the error that its problem is allowed."""
-        sharing = np.bincount(owner, found > 1e-3 * allowed[owner], len(allowed))
-        return np.asarray(allowed / (len(self.levels) * np.maximum(sharing, 4) + 4))[owner]
-
     def _constant(self, switch: Array) -> Array:
         """The switch on each inner line along which it is constant, and NaN on the rest."""
         starts = self.grid.inner.mesh.starts[:-1]
@@ -231,24 +223,23 @@ class Review:
 Step = Callable[[Review], Array]
 
 
-def converge(grid: Grid, step: Step, active: Mask, rtol: float) -> tuple[Grid, Array]:
+def converge(grid: Grid, step: Step, active: Mask) -> tuple[Grid, Array]:
     """Refine until no step asks for more, the error stops falling, or there are too many nodes."""
     limit = 600_000 if grid.outer is None else 6_000_000
-    best, nodes_at_best = np.full(grid.count, np.inf), np.diff(grid.starts)
+    best, nodes_at_best = np.array(np.inf), np.array(0)
     for rounds in range(1, 151):
         review = Review(grid, active)
         relative = step(review)
         finer = review.refined() if rounds < 150 else None
         if finer is None:
             break
-        nodes, better = np.diff(grid.starts), relative < best / 2
-        best, nodes_at_best = (
-            np.where(better, relative, best),
-            np.where(better, nodes, nodes_at_best),
-        )
-        # Rounding in the user's function is a floor that more nodes do not lower.
-        stalled = (relative < 1e-4) & (relative > rtol) & (nodes > 3 * nodes_at_best)
-        grid, active = finer, active & ~stalled & (np.diff(finer.starts) < limit)
+        nodes = grid.starts[1:] - grid.starts[:-1]
+        active = active & (finer.starts[1:] - finer.starts[:-1] < limit)
+        if rounds > 2:  # rounding in the user's function is a floor that more nodes do not lower
+            better = relative < best / 2
+            best, nodes_at_best = np.where(better, relative, best), np.where(better, nodes, nodes_at_best)
+            active &= (relative > 1e-4) | (nodes < 5 * nodes_at_best)
+        grid = finer
     return grid, relative
 
 
@@ -257,14 +248,15 @@ def for_mass(grid: Grid, rtol: float) -> tuple[Grid, Array]:
 
     def step(review: Review) -> Array:
         grid, worst = review.grid, np.zeros(review.grid.count)
-        for sign, logs, verdict in zip((-1, 1), grid.logs, grid.verdicts, strict=False):
-            top = np.maximum(np.maximum.reduceat(logs, grid.starts[:-1]), -1e308)
-            # Where the density has no digits left, there is nothing to refine.
-            usable = (verdict < Verdict.INFINITE) & (np.abs(top) < 1e12)
-            with np.errstate(over="ignore"):
-                terms = np.exp(logs - top[grid.problem]) * (sign * usable)[grid.problem]
-            noise, size = review.judge(terms, rtol + 4e-15 * np.minimum(np.abs(top), 1e12))
+        shares = np.empty_like(grid.logs)
+        masses = np.abs(log_sums(grid.logs, grid.starts, shares))
+        # Where the mass is infinite, or the density has no digits left, nothing is refined.
+        usable = (grid.verdicts < Verdict.INFINITE) & (masses < 1e12)
+        for sign, terms, mass, used in zip((-1, 1), shares, masses, usable, strict=False):
+            tolerance = np.where(used, rtol + 4e-15 * mass, 1e200)
+            noise, size = review.judge(terms * sign, tolerance)
+            noise *= used
             worst = np.maximum(worst, noise / np.maximum(size, 1e-300))
         return worst
 
-    return converge(grid, step, np.ones(grid.count, bool), rtol)
+    return converge(grid, step, np.ones(grid.count, bool))

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from priorbounds._core.logs import log_product
 from priorbounds._types import Array, Indices, Mask
-from priorbounds.measures.factors import Evaluation, Event, Inside, times
+from priorbounds.measures.factors import Evaluation, Event, Inside
 from priorbounds.measures.pair import Pair
 from priorbounds.points.functions import trapping
 from priorbounds.points.named import Points, show
@@ -39,7 +40,7 @@ class Integrand:
         f = self.pair.log_densities(points)
         if self.likelihood is not None:
             shared = self.likelihood(points, problem)
-            f = np.array([times(row, shared) for row in f])
+            f = np.array([log_product(row, shared) for row in f])
         return np.where(np.isfinite(f), 0.0, f) if self.flat else f
 
     def admitted(self, coordinates: Array, row: int = -1) -> Mask:

@@ -116,7 +116,7 @@ class _OnField:
     def field(self, outer: Lines | None) -> Field:
         return self.along
 
-    def inner_lines(self, x: Array, problem: Indices) -> Lines:
+    def inner_lines(self, x: Array, problem: Indices) -> tuple[Lines, Indices]:
         raise NotImplementedError("a single line has no inner lines")
 
 
@@ -138,8 +138,10 @@ class Layout:
     def lines_at(self, x: Array, problem: Indices) -> _Along:
         return _Along(self.integrand, self.inner_axis, problem, x, self.dense)
 
-    def inner_lines(self, x: Array, problem: Indices) -> Lines:
-        return _first_lines(self, self.lines_at(x, problem), self.rtol)[0].inner
+    def inner_lines(self, x: Array, problem: Indices) -> tuple[Lines, Indices]:
+        distinct, copies = np.unique(problem + 1j * x, return_inverse=True)  # gaps share their ends
+        along = self.lines_at(distinct.imag, distinct.real.astype(np.intp))
+        return _first_lines(self, along, self.rtol)[0].inner, copies
 
     def coordinates(self, grid: Grid) -> Array:
         """Every node, shaped (node, coordinate). Raises if the density was undefined at one."""
@@ -150,20 +152,20 @@ class Layout:
         return along.coordinates(grid.inner.mesh.x, grid.inner.mesh.line)
 
 
-def _bulk(lines: Lines) -> Cuts:
+def _bulk(lines: Lines, rtol: float) -> Cuts:
     """The cuts that make cells of the gaps where the mass lies, before any error is known."""
     cuts = Cuts(lines.mesh)
     narrow = (
         lines.mesh.gaps_within(9.5)
         & (lines.verdicts[0] < Verdict.INFINITE)[lines.mesh.element_line]
     )
-    cuts.divide(narrow & carrying(lines, 1e-13), 1)
+    cuts.divide(narrow & carrying(lines, 1e-2 * rtol), 1)
     return cuts
 
 
 def _first_lines(layout: Layout, along: _Along, rtol: float) -> tuple[Grid, Array]:
     lines = Lines(**vars(survey(layout.axes[along.axis], len(along.problem), along)))
-    return for_mass(Grid(_OnField(along), lines.refined(_bulk(lines), along)), rtol)
+    return for_mass(Grid(_OnField(along), lines.refined(_bulk(lines, rtol), along)), rtol)
 
 
 def _first_plane(layout: Layout) -> tuple[Grid, Array]:
@@ -181,8 +183,9 @@ def _first_plane(layout: Layout) -> tuple[Grid, Array]:
                 f"{np.nanmax(found.failures):g}. Centre and scale the parameters."
             )
     outer = Lines(found.mesh, found.f, found.noise + NOISE, found.failures)
-    mesh, _ = outer.cut(_bulk(outer))
-    inner = layout.inner_lines(mesh.x, mesh.line)
+    mesh, _ = outer.cut(_bulk(outer, layout.rtol))
+    inner, copies = layout.inner_lines(mesh.x, mesh.line)
+    inner = inner.gathered(inner, copies)
     # A line that was found empty stays so, though it may have been a NaN in a dead tail.
     empty = (mesh.origin >= 0) & (outer.f[-1].take(mesh.origin) == -np.inf)
     f, failures = (

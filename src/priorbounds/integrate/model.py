@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from priorbounds._lazy import lazy
 from priorbounds._types import Array, Bet, Function
 from priorbounds.errors import ImproperError
 from priorbounds.integrate.integrand import Integrand, NoMassError
@@ -45,7 +45,7 @@ class Model:
     def adaptive(self) -> bool:
         return True
 
-    @cached_property
+    @lazy
     def quadrature(self) -> Quadrature:
         return Quadrature(Integrand(self.pair), self.settings.wanted(self.pair.space.size))
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from priorbounds._lazy import lazy
 from priorbounds._types import Array, Mask
 from priorbounds.integrate.grid import Grid
 from priorbounds.integrate.integrand import guarded
@@ -31,11 +31,11 @@ class Nodes:
     grid: Grid
     query: Query
 
-    @cached_property
+    @lazy
     def coordinates(self) -> Array:
         return self.layout.coordinates(self.grid)
 
-    @cached_property
+    @lazy
     def points(self) -> Points:
         return self.layout.integrand.pair.space.points(self.coordinates)
 
@@ -49,7 +49,7 @@ class Nodes:
         found = guarded(rows, len(self.coordinates))
         return Values(found, seen[0].shape, seen[0].name, seen[0].given_labels)
 
-    @cached_property
+    @lazy
     def raw(self) -> tuple[Values, Array, Array | None]:
         """The bet, and its rows and the denominator's as the user's functions returned them."""
         values = self._evaluate(self.query.b)
@@ -58,7 +58,7 @@ class Nodes:
         divisor = self._evaluate(self.query.c)
         return align(values, values.rows, divisor, divisor.rows)
 
-    @cached_property
+    @lazy
     def shares(self) -> Array:
         """The log of each node's mass over the greatest of its problem, under L if that has any."""
         logs = self.grid.logs[0 if self.grid.log_masses[0].min() > -np.inf else -1]
@@ -77,14 +77,14 @@ class Nodes:
         beyond = ~(np.abs(rows) < ceiling)
         if not beyond.any():
             return rows, None
-        undefined = np.isnan(rows) & (self.shares > -30) | np.isinf(rows) & (self.shares > -3)
-        if undefined.any():
-            Values(
-                rows, self.raw[0].shape, self.raw[0].name, self.raw[0].given_labels
-            ).refuse_non_finite(undefined, self.points)
-        return np.clip(np.nan_to_num(rows, nan=0.0), -ceiling, ceiling), beyond
+        if not np.isfinite(rows).all():
+            undefined = np.isnan(rows) & (self.shares > -30) | np.isinf(rows) & (self.shares > -3)
+            if undefined.any():
+                replace(self.raw[0], rows=rows).refuse_non_finite(undefined, self.points)
+            rows = np.where(np.isnan(rows), 0.0, rows)
+        return np.minimum(np.maximum(rows, -ceiling), ceiling), beyond
 
-    @cached_property
+    @lazy
     def _filled(self) -> Mask:
         counts = np.diff(self.grid.starts)
         return np.asarray(np.arange(counts.max()) < counts[:, None])

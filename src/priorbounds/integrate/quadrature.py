@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from priorbounds._lazy import lazy
 from priorbounds._types import Array, Mask
 from priorbounds.bounds.ratio import ratio
 from priorbounds.integrate.grid import Grid, Review, converge
@@ -40,7 +40,7 @@ class Quadrature:
     integrand: Integrand
     rtol: float
 
-    @cached_property
+    @lazy
     def first(self) -> tuple[Layout, Grid, Array]:
         return first_grid(self.integrand, self.rtol)
 
@@ -48,7 +48,7 @@ class Quadrature:
     def grid(self) -> Grid:
         return self.first[1]
 
-    @cached_property
+    @lazy
     def supports(self) -> list[Quadrature]:
         """The quadratures that see only where L, and U, have mass."""
         pair = self.integrand.pair
@@ -83,7 +83,6 @@ class Quadrature:
             run.nodes.grid,
             run.step,
             np.ones(grid.count, bool) if active is None else active,
-            run.rtol,
         )
         answers = run.answers()
         for _ in range(3 * graded):
@@ -165,11 +164,11 @@ class _Run:
         nodes, gain = self.nodes, optimum.gain()
         member = optimum.weights.member(gain > 0)
         terms, jumps = member * gain, optimum.switch is not None
-        if optimum.normalised and not jumps:
+        if optimum.normalised and not jumps and not gain.all():
             _restore_lost_term(terms, gain, optimum)
         switches = nodes.unpadded(optimum.switch() if optimum.switch else gain)
         members, grid = nodes.unpadded(member), review.grid
-        found = []
+        noises, sizes = [], []
         for i, (row, switch) in enumerate(zip(nodes.unpadded(terms), switches, strict=True)):
             mass = grid.by_problem(members[i])
             noise, size = review.judge(row, self.rtol, switch, None if jumps else mass)
@@ -177,13 +176,13 @@ class _Run:
                 noise += review.hidden(np.abs(grid.by_problem(row)), self.rtol * size, switch)
             elif optimum.mixed:
                 noise += size * review.pinned(members[i] / mass[grid.problem], switch, self.rtol)
-            if jumps or grid.outer is not None:
+            if jumps or (grid.outer is not None and self.rtol < 3e-6):
                 review.near_misses(switch)
             if self.beyond is not None and not jumps:
                 noise += review.grid.by_problem(np.abs(row) * self.beyond[i])
-            found.append((noise, size))
-        noises, sizes = np.reshape(np.swapaxes(found, 0, 1), (2, -1))
-        return noises, sizes
+            noises.append(noise)
+            sizes.append(size)
+        return np.concatenate(noises), np.concatenate(sizes)
 
     def grade(self) -> None:
         review = Review(self.nodes.grid, np.ones(1, bool))
@@ -203,7 +202,7 @@ class _Run:
                 chosen[node] |= (
                     np.sum(near == row[node]) < 3 and abs(row[node]) < self.ceiling.min()
                 )
-        chosen[grid.inner.ends[0]] = False  # the bet there is its limit already
+        chosen[grid.inner.mesh.ends[0]] = False  # the bet there is its limit already
         review.levels[0][1].around(chosen)
         if grid.outer is not None:
             review.levels[1][1].around(grid.inner.by_line(chosen * 1.0) > 0)

@@ -4,10 +4,10 @@ Unlike a density, an event gives no sign of where it is. But it is cheap to eval
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from priorbounds._lazy import lazy
 from priorbounds._types import Array, Mask
 from priorbounds.integrate.axis import axis_of
 from priorbounds.measures.factors import Evaluation
@@ -29,7 +29,7 @@ class Regions:
     pair: Pair
     likely: Array | None
 
-    @cached_property
+    @lazy
     def seeds(self) -> list[Array]:
         """For each coordinate, places on both sides of each boundary that a dense scan meets."""
         size = self.pair.space.size
@@ -59,7 +59,7 @@ class Regions:
             x = np.union1d(x, np.round(evenly) if np.all(places % 1 == 0) else evenly)
         return x
 
-    @cached_property
+    @lazy
     def _inside(self) -> Array:
         if self.likely is None:
             return np.empty((0, self.pair.space.size))

@@ -109,13 +109,13 @@ def screened(f: Array, x: Array, line: Indices, failures: Array) -> Array:
     return np.where(f < np.inf, f, -np.inf)
 
 
-@np.errstate(invalid="ignore", over="ignore")
+@np.errstate(all="ignore")
 def _trim(axis: Axis, field: Field, f: Array, row: int, keep: Mask) -> None:
     """Clear ``keep`` from the first untrusted probe of each ladder, or set a dead NaN to -inf.
 
     ``f`` is shaped (line, probe). Its ``row`` is -1 for L, where that has its own, and else 0.
     """
-    heights = f[:, axis.ladders] + np.log(axis.distances)  # (line, ladder, rung)
+    heights = f[:, axis.ladders] + axis.log_distances  # (line, ladder, rung)
     finite, rungs = np.isfinite(heights), heights.shape[2]
     top = np.max(heights, axis=(1, 2), initial=-np.inf, where=finite, keepdims=True)
     falls = heights[..., :-1] - heights[..., 1:]
@@ -131,18 +131,22 @@ def _trim(axis: Axis, field: Field, f: Array, row: int, keep: Mask) -> None:
         line, ladder, rung = np.nonzero(gone[..., :-1] & ~(heights[..., 2:] < np.inf))
         far = np.arange(rungs)[rung + 2] < stop[line, ladder]
         f[line[far], axis.ladders[ladder, rung + 2][far]] = -np.inf
-    remote = np.abs(np.log10(axis.distances[:, 1:])) > 4.9
-    changing = np.abs(falls + np.diff(np.log(axis.distances))) > 1e-3
-    doubtful = remote & changing & finite[..., 1:] & ~dead & (np.arange(1, rungs) < stop[..., None])
+    # A power law has equal slopes between rungs, or nearer equal with each. Noise does not.
+    slopes = falls / axis.rung_widths
+    bends = np.abs((slopes[..., 1:] - slopes[..., :-1]) / (axis.rung_widths[:, 1:] + axis.rung_widths[:, :-1]))
+    doubtful = np.zeros_like(dead)
+    doubtful[..., 2:] = (bends[..., 1:] > 2e-7) & (bends[..., 1:] > 0.99 * bends[..., :-1])
+    doubtful &= axis.remote & finite[..., 1:] & ~dead & (np.arange(1, rungs) < stop[..., None])
     if doubtful.any():
         _stop_at_noise(axis, field, f, row, doubtful, stop)
     # Infinite mass at infinity is as plain at 1e50 as beyond, where weights would overflow.
-    beyond = np.argmax(axis.distances > 2e50, axis=1)
-    rung = np.minimum(stop, np.argmax(axis.distances, axis=1) + 1)[..., None] + np.array([-2, -1])
-    before, last = np.moveaxis(np.take_along_axis(heights, rung, 2), 2, 0)
-    if (level := (beyond > 0) & (last >= before - 1e-6) & (last > top[..., 0] - 1e4)).any():
-        level &= falls[:, np.arange(len(beyond)), beyond - 2] < 1e-6
-        stop = np.where(level, np.minimum(stop, beyond), stop)
+    if (falls[:, axis.far_rungs] < 1e-6).any():
+        beyond = np.argmax(axis.far_rungs, axis=1) + 1
+        rung = np.minimum(stop, np.argmax(axis.distances, axis=1) + 1)[..., None] + np.array([-2, -1])
+        before, last = np.moveaxis(np.take_along_axis(heights, rung, 2), 2, 0)
+        level = axis.far_rungs.any(axis=1) & (last >= before - 1e-6) & (last > top[..., 0] - 1e4)
+        level &= falls[:, np.arange(len(beyond)), beyond - 1] < 1e-6
+        stop = np.where(level, np.minimum(stop, beyond + 1), stop)
     if (stop < rungs).any():
         line, ladder, rung = np.nonzero(np.arange(rungs) >= np.maximum(stop, 3)[..., None])
         keep[line, axis.ladders[ladder, rung]] = False
@@ -180,26 +184,10 @@ def _stop_at_noise(
     third = np.abs(twins[2] - 3 * twins[1] + 3 * here - twins[0])
     coarse = 16 * np.spacing(np.abs(x)) / step * np.abs(twins[1] - twins[0])
     noisy = np.isfinite(third) & (third > NOISE + 1e-6 * np.abs(here) + coarse)
-    # A sum such as 1 + t moves in stairs, which show as a slope unlike that between probes.
-    before = axis.ladders[ladder, rung]
-    distances = (
-        np.minimum(axis.x[before] - low, high - axis.x[before]),
-        np.minimum(x - low, high - x),
-    )
-    secant = (
-        (here - f[line, before]) / np.log(distances[1] / distances[0]) * np.sign(low + high - 2 * x)
-    )
-    tangent = (twins[1] - twins[0]) / (2 * step) * distances[1]
-    extreme = np.abs(np.log10(axis.distances[ladder, rung + 1])) > 9
-    earlier = np.append(
-        np.nan, np.where((np.diff(line) == 0) & (np.diff(ladder) == 0), secant[:-1], np.nan)
-    )
-    noisy |= (
-        extreme
-        & (np.abs(secant - earlier) < 0.01)
-        & (np.abs(tangent - secant) > 0.2 + 0.1 * np.abs(secant))
-        & (np.abs(secant) < 20)
-        & (step > 2**12 * np.spacing(np.abs(x)))
-        & (np.abs(here) < 1e6)
-    )
+    # A sum such as 1 + t moves in stairs, on which the slope is unlike that between rungs.
+    outward = np.sign(x - axis.x[axis.ladders[ladder, rung]])
+    tangent = outward * (twins[1] - twins[0]) / (2 * step) * np.minimum(x - low, high - x)
+    secant = (here - f[line, axis.ladders[ladder, rung]]) / np.abs(axis.rung_widths[ladder, rung])
+    plain = (np.abs(axis.log_distances[ladder, rung + 1]) > 20) & (np.abs(secant) < 20) & (np.abs(here) < 1e6)
+    noisy |= plain & (np.abs(np.abs(tangent - secant) - 1) < 0.02) & (step > 2**12 * np.spacing(np.abs(x)))
     np.minimum.at(stop, (line[noisy], ladder[noisy]), rung[noisy] + 1)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
+from priorbounds._core import decay
+from priorbounds._lazy import lazy
+from priorbounds._core.logs import log_sums
 from priorbounds._types import Array, Indices, Mask
 from priorbounds.integrate.grid import Grid
-from priorbounds.integrate.lines import Lines, Verdict, log_sums
+from priorbounds.integrate.lines import Lines, Verdict
 
 
 @dataclass(frozen=True)
@@ -29,43 +31,41 @@ class GridTails:
         if power not in self._known:
             found = np.zeros((len(self.grid.logs), 2, len(self.b), self.grid.count), bool)
             with np.errstate(all="ignore"):
-                for quantity, b in enumerate(np.where(np.isfinite(self.b), self.b, np.nan)):
+                for quantity, b in enumerate(self.b + 0 * self.b):  # NaN where it is infinite
                     for measure in range(len(found)):
-                        self._mark(
-                            found[measure, :, quantity], b, power * np.log(np.abs(b)), measure
-                        )
+                        self._mark(found[measure, :, quantity], b, power * np.log(np.abs(b)), measure)
             self._known[power] = found[[0, -1]].reshape(2, 2, -1)
         return self._known[power]
 
     def _mark(self, found: Mask, b: Array, log_size: Array, measure: int) -> None:
         grid, inner, outer = self.grid, self.grid.inner, self.grid.outer
-        decay = inner.decay(inner.f[measure] + log_size)
-        infinite = decay.verdict == Verdict.INFINITE
+        nodes, verdicts = inner.end_verdicts(inner.f[measure] + log_size)
+        infinite = verdicts == Verdict.INFINITE
         if infinite.any():
             # Where the mass itself is infinite, a bet that settles there still has a mean.
-            infinite &= (inner.decays[measure].verdict < Verdict.INFINITE) | self._excused(inner, b)
+            infinite &= (inner.end_verdicts(inner.f[measure])[1] < Verdict.INFINITE) | self._excused(inner, b)
             if outer is not None:  # a remote line may only be wider than float64
-                line = inner.mesh.line[decay.node]
+                line = inner.mesh.line[nodes]
                 share = (outer.f + outer.log_weights)[measure] - grid.log_masses[
                     measure, outer.mesh.line
                 ]
                 infinite &= share[line] > -40
-            node = decay.node[infinite]
+            node = nodes[infinite]
             found[(b[node] < 0).astype(int), grid.problem[node]] = True
         for sign in (0, 1) if outer is not None else ():
             logs = inner.f[measure] + inner.log_weights[measure]
             lost = np.isnan(b) & (logs - inner.log_masses[measure, inner.mesh.line] > -40)
             sizes = np.where(b < 0 if sign else b > 0, logs + log_size, -np.inf)
-            sums = log_sums(sizes, inner.mesh.starts, inner.mesh.line)
+            sums = log_sums(sizes[None], inner.mesh.starts)[0]
             sums[inner.by_line(lost * 1.0) > 0] = np.nan
             assert outer is not None
-            decay = Lines(outer.mesh, outer.f, outer.noise + 0.01, outer.failures).decay(sums)
-            infinite = decay.verdict == Verdict.INFINITE
+            nodes, verdicts = decay.verdicts(outer.mesh, sums, outer.noise + 0.01)
+            infinite = verdicts == Verdict.INFINITE
             means = np.exp(sums - inner.log_masses[measure])
-            infinite &= (outer.decays[measure].verdict < Verdict.INFINITE) | self._excused(
+            infinite &= (outer.end_verdicts(outer.f[measure])[1] < Verdict.INFINITE) | self._excused(
                 outer, means
             )
-            found[sign, outer.mesh.line[decay.node[infinite]]] = True
+            found[sign, outer.mesh.line[nodes[infinite]]] = True
 
     def _excused(self, lines: Lines, b: Array) -> Mask:
         return np.isinf(limits(lines, b)[0])
@@ -76,7 +76,7 @@ class SumTails(GridTails):
     """For a sum that is not normalised, where infinite mass makes any bet's integral infinite."""
 
     def _excused(self, lines: Lines, b: Array) -> Mask:
-        return np.ones(lines.ends.shape[1], bool)
+        return np.ones(lines.mesh.ends.shape[1], bool)
 
 
 @np.errstate(all="ignore")
@@ -85,16 +85,13 @@ def limits(lines: Lines, b: Array) -> tuple[Array, Array]:
 
     It is infinite if its steps for each unit of log distance have not shrunk: those of log t stay level.
     """
-    nodes, measures = lines.mesh.last_three(b)
-    steps = -np.diff(b[nodes], axis=1)
-    last, before = (steps / measures[:, 3:]).T
-    growing = (np.abs(last) >= 0.4 * np.abs(before)) & (last * before > 0)
-    growing &= np.abs(steps[:, 0]) > 1e-3 * np.abs(b[nodes[:, 0]])
+    value, step, before, width, width_before = decay.last_steps(lines.mesh, b)
+    ratio = step / before
+    growing = (ratio * width_before / width >= 0.4) & (np.abs(step) > 1e-3 * np.abs(value))
     # Over even distances, shrinking steps are summed as a geometric series (Aitken).
-    ratio = steps[:, 0] / steps[:, 1]
-    even = (np.abs(measures[:, 3] / measures[:, 4] - 1) < 1e-2) & (ratio > 0) & (ratio < 0.4)
-    limit = b[nodes[:, 0]] + np.where(even, steps[:, 0] * ratio / (1 - ratio), 0.0)
-    return np.where(growing, np.copysign(np.inf, last), limit), np.nan_to_num(np.abs(steps[:, 0]))
+    even = (np.abs(width / width_before - 1) < 1e-2) & (ratio > 0) & (ratio < 0.4)
+    limit = value + np.where(even, step * ratio / (1 - ratio), 0.0)
+    return np.where(growing, np.copysign(np.inf, step), limit), np.nan_to_num(np.abs(step))
 
 
 @dataclass(frozen=True)
@@ -105,14 +102,14 @@ class OpenEnds:
     grid: Grid
     every: bool = False
 
-    @cached_property
+    @lazy
     def _chosen(self) -> list[tuple[Lines, Mask]]:
         levels = [lines for lines in (self.grid.inner, self.grid.outer) if lines]
         return [
             (
                 lines,
-                (self.every | (lines.decays[-1].verdict == Verdict.INFINITE))
-                & (lines.f[-1, lines.ends[0]] > -np.inf),
+                (self.every | (lines.end_verdicts(lines.f[-1])[1] == Verdict.INFINITE))
+                & (lines.f[-1, lines.mesh.ends[0]] > -np.inf),
             )
             for lines in levels
         ]
@@ -132,7 +129,7 @@ class OpenEnds:
         """U's log masses, infinite at these nodes."""
         logs = self.grid.logs[-1].copy()
         for level, (lines, chosen) in enumerate(self._chosen):
-            self._spread(level, lines.ends[0, chosen], np.full(chosen.sum(), np.inf), logs)
+            self._spread(level, lines.mesh.ends[0, chosen], np.full(chosen.sum(), np.inf), logs)
         return logs
 
     def extend(self, b: Array, ceiling: float) -> float:
@@ -144,6 +141,6 @@ class OpenEnds:
                 values = values[inner.heaviest(inner.f[-1] + inner.log_weights[-1])]
             limit, step = limits(lines, values)
             moved = chosen & (np.isinf(limit) if level else ~np.isnan(limit))
-            self._spread(level, lines.ends[0, moved], np.clip(limit[moved], -ceiling, ceiling), b)
+            self._spread(level, lines.mesh.ends[0, moved], np.clip(limit[moved], -ceiling, ceiling), b)
             settling = max(settling, step[chosen & np.isfinite(limit)].max(initial=0.0))
         return settling

@@ -11,7 +11,7 @@ def where_infinite(layout: Layout, grid: Grid, measure: int) -> str:
     worst, places = grid.verdicts[measure].max(), []
     for lines, axis in [(grid.inner, layout.inner_axis), (grid.outer, 1 - layout.inner_axis)]:
         if lines is not None:
-            nodes, sides = lines.ends[:, lines.decays[measure].verdict == worst]
+            nodes, sides = lines.mesh.ends[:, lines.end_verdicts(lines.f[measure])[1] == worst]
             pieces = layout.axes[axis].pieces
             piece = np.searchsorted(pieces[:, 0], lines.mesh.x[nodes]) - 1
             label = layout.integrand.pair.space.labels[axis]

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, Protocol
 
 import numpy as np
 
+from priorbounds._core.logs import log_product
 from priorbounds._types import Array, Bet, Function, Mask
 from priorbounds.measures.space import Space
 from priorbounds.points.functions import call_scalar, event_on
@@ -39,21 +41,10 @@ class Evaluation:
         """The sum of log factors. Zero times anything, even NaN, is zero."""
         values = []
         for factor in factors:
-            if factor.key not in self.known:
-                self.known[factor.key] = factor.log_value(self)
-            values.append(self.known[factor.key])
-        return times(*values) if values else np.zeros(size_of(self.points))
-
-
-def times(total: Array, *others: Array) -> Array:
-    """The product of densities, in logs."""
-    for values in others:
-        with np.errstate(invalid="ignore", over="ignore"):
-            product = total + values
-        if np.isnan(product).any():
-            product[(total == -np.inf) | (values == -np.inf)] = -np.inf
-        total = product
-    return total
+            if (key := factor.key) not in self.known:
+                self.known[key] = factor.log_value(self)
+            values.append(self.known[key])
+        return reduce(log_product, values) if values else np.zeros(size_of(self.points))
 
 
 def name_of(function: Any) -> str:

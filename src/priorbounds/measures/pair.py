@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from priorbounds import _checks
+from priorbounds._lazy import lazy
+from priorbounds._core.logs import log_product
 from priorbounds._types import Array, Mask
-from priorbounds.measures.factors import Evaluation, Event, Factor, Part, Pooled, times
+from priorbounds.measures.factors import Evaluation, Event, Factor, Part, Pooled
 from priorbounds.measures.measure import Measure, as_measure, on_one_space, pooled
 from priorbounds.measures.space import Space
 from priorbounds.measures.standard import lebesgue
@@ -81,17 +82,17 @@ class Pair:
     def space(self) -> Space:
         return self.upper.space
 
-    @cached_property
+    @lazy
     def hints(self) -> Array:
         return np.vstack([self.lower.hints, self.upper.hints])
 
-    @cached_property
+    @lazy
     def atoms(self) -> tuple[float, ...]:
         """The point masses on the reals. On integers they are part of the density."""
         places = {*self.lower.atoms, *self.upper.atoms}
         return () if isinstance(self.space.axes[0], Integer) else tuple(sorted(places))
 
-    @cached_property
+    @lazy
     def events(self) -> list[Factor]:
         """The sets that either measure has been restricted to."""
         found = _events([*self.lower.factors, *self.upper.factors])
@@ -102,7 +103,7 @@ class Pair:
         """The constant that `log_densities` leaves out."""
         return self.upper.log_constant if self.k is None else self.lower.log_constant
 
-    @cached_property
+    @lazy
     def _factors(self) -> tuple[list[Factor], list[Factor], list[Factor]]:
         """The factors of both measures, of L alone, and of U alone."""
         shared, lower, upper = [], [], list(self.upper.factors)
@@ -130,7 +131,7 @@ class Pair:
         if (lower > upper).any():
             _check_order(lower, upper, points, self.upper.log_constant)
             upper = np.maximum(lower, upper)
-        return np.array([times(shared, lower), times(shared, upper)])
+        return np.array([log_product(shared, lower), log_product(shared, upper)])
 
 
 def _events(factors: Iterable[Factor]) -> Iterable[Factor]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from priorbounds import _checks
+from priorbounds._lazy import lazy
 from priorbounds._types import Array, Mask
 from priorbounds.measures.supports import Integer, Real
 from priorbounds.points.named import UNNAMED, Named, Points, labels_of
@@ -43,7 +43,7 @@ class Space:
     def support(self) -> Support | dict[str, Support]:
         return dict(self.parts) if self.named else self.parts[UNNAMED]
 
-    @cached_property
+    @lazy
     def slices(self) -> dict[str, slice]:
         """The coordinates of each part."""
         slices, start = {}, 0
@@ -55,12 +55,12 @@ class Space:
     def size(self) -> int:
         return sum(math.prod(part.shape) for part in self.parts.values())
 
-    @cached_property
+    @lazy
     def axes(self) -> list[Support]:
         """The support of each coordinate."""
         return [part for part in self.parts.values() for _ in range(math.prod(part.shape))]
 
-    @cached_property
+    @lazy
     def labels(self) -> list[str]:
         return [x for name, part in self.parts.items() for x in labels_of(name, part.shape)]
 

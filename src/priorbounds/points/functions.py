@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from priorbounds import _checks
 from priorbounds._core.operands import copy_rows
+from priorbounds._lazy import lazy
 from priorbounds._types import Array, Bet, Function, Mask
 from priorbounds.points.named import UNNAMED, Named, Points, is_parameter, labels_of, show, size_of
 
@@ -98,7 +98,7 @@ class Values:
     name: str
     given_labels: Sequence[str] | None = None
 
-    @cached_property
+    @lazy
     def labels(self) -> Sequence[str]:
         return self.given_labels or labels_of(self.name, self.shape)
 

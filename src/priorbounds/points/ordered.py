@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from priorbounds._core import quantiles
+from priorbounds._lazy import lazy
 from priorbounds._types import Array
 from priorbounds.points.weights import CAP, Scaled
 
@@ -34,7 +34,7 @@ class Ordered:
         )
         return cls(b.ravel().take(flat, mode="clip"), lower, upper, k)
 
-    @cached_property
+    @lazy
     def tables(self) -> tuple[Array, Array, Array]:
         """The values, and the masses under L and U below and above each gap between them."""
         n = self.values.shape[1]

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from priorbounds._lazy import lazy
 from priorbounds._types import Array, Mask
 from priorbounds.errors import AccuracyError
 from priorbounds.points.named import Points
@@ -50,7 +50,7 @@ class Payoffs:
     def scaled(self) -> Scaled:
         return self.weights.scaled
 
-    @cached_property
+    @lazy
     def ordered(self) -> Ordered:
         """One sort, for all the questions that need it."""
         return Ordered.of(self.b, self.scaled)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from priorbounds import _checks
 from priorbounds._core import roots
+from priorbounds._lazy import lazy
 from priorbounds._types import Array, Mask
 from priorbounds.errors import ImproperError
 
@@ -73,12 +73,12 @@ class Weights:
     log: bool = False
     log_scale: float | Array = 0.0
 
-    @cached_property
+    @lazy
     def base(self) -> Weights:
         """L alone."""
         return replace(self, upper=None, k=1.0)
 
-    @cached_property
+    @lazy
     def top(self) -> Weights:
         """U alone, less the factor k and any infinite weights."""
         if self.upper is None:
@@ -86,7 +86,7 @@ class Weights:
         finite = np.where(np.isposinf(self.upper), -np.inf if self.log else 0.0, self.upper)
         return replace(self.base, lower=finite)
 
-    @cached_property
+    @lazy
     def live(self) -> Mask | None:
         """The points that some member weighs, or None if that is all of them."""
         top = self.lower if self.upper is None else self.upper
@@ -128,7 +128,7 @@ class Weights:
         upper = None if self.upper is None else np.where(event, self.upper, nothing)
         return replace(self, lower=np.atleast_2d(lower), upper=upper)
 
-    @cached_property
+    @lazy
     def scaled(self) -> Scaled:
         lower, upper, shift, void = self._near_one()
         log_scale = self.log_scale + shift
