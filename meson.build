@@ -21,6 +21,7 @@ leaves = []
 foreach name, flags : instruction_sets
   leaves += static_library(
     'leaves_' + name, 'csrc/leaves.c', c_args: flags + ['-DPB_ISA=' + name], pic: true,
+    dependencies: libm,
   )
 endforeach
 
@@ -30,7 +31,7 @@ cython_args = [
 ]
 modules = [
   'runtime', 'operands', 'newton', 'streaming', 'roots', 'chains', 'quantiles', 'variances',
-  'peaks', 'logs', 'mesh', 'decay', 'estimates', 'refinement',
+  'peaks', 'likelihoods', 'logs', 'mesh', 'decay', 'estimates', 'refinement',
 ]
 foreach name : modules
   py.extension_module(

@@ -36,6 +36,22 @@ typedef struct {
     double mass, first, second;
 } pb_moments;
 
+/* The number mantissa * 2^exponent. */
+typedef struct {
+    double mantissa;
+    int64_t exponent;
+} pb_product;
+
+/* A regression takes this many points at once, and at most this many observations. */
+#define PB_POINTS 8
+#define PB_OBSERVATIONS 1000
+
+/* Counts y with their logs (0 for 0) for a Poisson model; or y = +-1 and no logs, for logistic. */
+typedef struct {
+    const double *design, *y, *log_y;
+    ptrdiff_t columns;
+} pb_regression;
+
 typedef struct {
     const char *name;
     /* Tallies both sides. `near` may be null. Returns whether 0 <= l <= u at every point. */
@@ -47,6 +63,13 @@ typedef struct {
     /* out[j * out_step + i] = x[i * x_step + j], for i < n and j < columns. */
     void (*transpose)(const double *x, ptrdiff_t x_step, ptrdiff_t n, ptrdiff_t columns,
                       double *out, ptrdiff_t out_step);
+    /* Multiplies `product` by each 1 + ((x - centre) inverse)^2. Any `run` of those factors must
+     * have a product under 2^1000. */
+    void (*student_t)(const double *x, ptrdiff_t n, double centre, double inverse, ptrdiff_t run,
+                      pb_product *product);
+    /* The log likelihood of some observations, less a constant. `beta` is (column, point). */
+    void (*regression)(const pb_regression *data, ptrdiff_t start, ptrdiff_t end,
+                       const double *beta, double out[PB_POINTS]);
 } pb_leaves;
 
 /* The instruction sets that this machine has, slowest first; null past the last. */

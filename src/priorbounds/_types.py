@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
+Faults: TypeAlias = NDArray[np.int8]
 Indices: TypeAlias = NDArray[np.intp]
 
 #: A vectorised function of the parameter. It takes an array of points, or a mapping of them.

@@ -10,6 +10,15 @@ class ImproperError(ValueError):
     """A question has no answer, because a mass that it needs is infinite."""
 
 
+def improper(where: str, lower_only: bool) -> ImproperError:
+    """The error for a measure whose mass is infinite in some limit, such as "rate -> 0"."""
+    return ImproperError(
+        f"The {'lower ' * lower_only}measure has infinite mass as {where}, so it cannot be "
+        "normalised. Condition on a set of finite mass with .given(...), or view its shape with "
+        "pb.marginal(...)."
+    )
+
+
 class AccuracyError(RuntimeError):
     """The wanted accuracy was not reached. ``estimate`` holds the best one found, or None."""
 

@@ -11,16 +11,25 @@ from numpy.typing import ArrayLike
 
 from priorbounds import _checks
 from priorbounds._types import Bet, Function
-from priorbounds.bounds import integral, member, probability, quantile, ratio, summary, tipping
+from priorbounds.bounds import (
+    asymptote,
+    integral,
+    member,
+    probability,
+    quantile,
+    ratio,
+    summary,
+    tipping,
+)
 from priorbounds.bounds.credible import shortest_interval
 from priorbounds.bounds.variance import variance
 from priorbounds.decisions import risk
 from priorbounds.decisions.losses import LossFunction
-from priorbounds.integrate.model import Model
 from priorbounds.integrate.settings import Settings
 from priorbounds.measures.measure import Measure
 from priorbounds.measures.pair import Pair
 from priorbounds.measures.supports import Real
+from priorbounds.model import Model
 from priorbounds.points.functions import Term
 from priorbounds.points.payoffs import Answers, Question
 from priorbounds.points.source import Query, Source
@@ -231,6 +240,13 @@ class MeasureInterval:
         """The member that attains the ``"lower"`` or the ``"upper"`` mean of a scalar bet."""
         _checks.one_of(side, "side", ["lower", "upper"])
         return member.extreme(self._source.payoffs(Query(ratio.ratio, Term(bet))), side)
+
+    def approximate_mean(self, bet: Bet = None) -> asymptote.ApproximateBounds:
+        """Theorem 5.4's b_N +- sigma_N gamma(k_N), with those three as ``mean``, ``std`` and ``k``.
+
+        It is unreliable where the bet is far from normal (Definition 5.3).
+        """
+        return asymptote.approximation(self._ask(asymptote.with_normality, bet))
 
     def summary(
         self, variables: str | Sequence[str] | None = None, *, level: float = 0.95

@@ -209,6 +209,17 @@ def test_moments_at_the_edge_of_existence(distribution, ask, truth):
     assert tuple(ask(around(distribution, k=1))) == pytest.approx(truth, rel=1e-8, abs=1e-9)
 
 
+@pytest.mark.parametrize("n", [1e3, 1e5, 1e8])
+def test_an_upper_measure_that_outweighs_the_lower_by_more_than_any_float(n):
+    """Members lie between the end of L's support and its mirror image in the data."""
+    prior = pb.MeasureInterval(pb.lebesgue(pb.Real(-1, 1)), pb.lebesgue())
+    post, near = prior.update(lambda t: -n / 2 * (t - 3) ** 2), 20 / n
+    assert tuple(post.mean()) == pytest.approx((1, 5), abs=near)
+    assert tuple(post.quantile(0.5)) == pytest.approx((1, 5), abs=near)
+    assert tuple(post.std()) == pytest.approx((0, 2), abs=near)
+    assert tuple(post.credible_interval(0.5)) == pytest.approx((1, 5), abs=near)
+
+
 def test_no_member_has_a_mean():
     with pytest.raises(pb.ImproperError, match="no member"):
         around(stats.cauchy(), k=2).mean()

@@ -85,6 +85,8 @@ cdef double end_error(Mesh mesh, Py_ssize_t i, const double* terms, const double
     if size == 0 or not (isfinite(rate) and gap.piece == e.piece):
         return size
     cdef double assumed = step * rise(gap, f) / gap.width
+    if not isfinite(assumed):
+        return size
     cdef double drift = min(fabs(step * slope(mesh, i + 2 * step, terms) - rate), fabs(rate))
     return size * ((fabs(assumed - rate) + 2 * drift) / rate if rate > 1e-6 else 1e6)
 

@@ -217,8 +217,9 @@ def from_probes(
     for m in range(f.shape[0]):
         for i in range(n):
             tops[m, group[i] // count] = max(tops[m, group[i] // count], f[m, i])
-        for i in range(n):  # a density is within 700 of its mass per unit of s
-            live[i] |= f[m, i] > tops[m, group[i] // count] - DEAD
+    for i in range(n):  # U matters wherever it is not far under the top of L, if L has one
+        m = 0 if tops[0, group[i] // count] > -INFINITY else f.shape[0] - 1
+        live[i] = f[f.shape[0] - 1, i] > tops[m, group[i] // count] - DEAD
     while start < n:
         end = start + 1
         while end < n and group[end] == group[start]:

@@ -1,5 +1,6 @@
 cdef extern from "leaves.h" nogil:
-    enum: PB_BLOCK
+    enum:
+        PB_BLOCK, PB_POINTS, PB_OBSERVATIONS
 
     ctypedef struct pb_points:
         const double* b
@@ -19,6 +20,16 @@ cdef extern from "leaves.h" nogil:
     ctypedef struct pb_moments:
         double mass, first, second
 
+    ctypedef struct pb_product:
+        double mantissa
+        long long exponent
+
+    ctypedef struct pb_regression:
+        const double* design
+        const double* y
+        const double* log_y
+        Py_ssize_t columns
+
     ctypedef struct pb_leaves:
         const char* name
         int (*tally)(const pb_points*, const double*, pb_tally*, pb_near*) noexcept nogil
@@ -26,6 +37,12 @@ cdef extern from "leaves.h" nogil:
         void (*exp)(const double*, double, Py_ssize_t, double*) noexcept nogil
         void (*transpose)(
             const double*, Py_ssize_t, Py_ssize_t, Py_ssize_t, double*, Py_ssize_t
+        ) noexcept nogil
+        void (*student_t)(
+            const double*, Py_ssize_t, double, double, Py_ssize_t, pb_product*
+        ) noexcept nogil
+        void (*regression)(
+            const pb_regression*, Py_ssize_t, Py_ssize_t, const double*, double*
         ) noexcept nogil
 
     const pb_leaves* pb_supported(int index)

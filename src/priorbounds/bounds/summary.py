@@ -38,6 +38,7 @@ def _base_mean(payoffs: Payoffs) -> list[Optimum]:
     if payoffs.scaled.void.any():
         return ratio(replace(payoffs, weights=payoffs.weights.top, tails=None))[:1]
     mean = ratio(replace(payoffs, weights=payoffs.weights.base, tails=None))[0]
+    mean = replace(mean, smooth=payoffs.tails is not None, judged=payoffs.tails is not None)
     if payoffs.tails is None:
         return [mean]
     up, down = diverging(payoffs.tails)[0]

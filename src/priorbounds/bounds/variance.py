@@ -24,7 +24,6 @@ def variance(payoffs: Payoffs, root: bool = False) -> list[Optimum]:
         )
     found = np.empty((6, len(x)))
     variances.variances(x, ordered.lower, ordered.upper, ordered.k, means, found)
-    found[0, found[4] >= CAP] = 0  # its member sits on a point of infinite weight
     single = weights.upper is None and weights.k == 1
     found[0] = found[1] if single else np.minimum(found[0], found[1])
 
@@ -46,7 +45,8 @@ def variance(payoffs: Payoffs, root: bool = False) -> list[Optimum]:
             value, weights, gain, lambda noise: unscaled(noise / slope), mixed=bool(side)
         )
 
+    least = optimum(0).unless(found[4] >= CAP, 0.0)  # its member sits on a point of infinite weight
     if payoffs.tails is None:
-        return [optimum(0), optimum(1)]
+        return [least, optimum(1)]
     infinite = payoffs.tails.diverging(2).any(axis=1)
-    return [optimum(side).unless(infinite[side], np.inf) for side in (0, 1)]
+    return [least.unless(infinite[0], np.inf), optimum(1).unless(infinite[1], np.inf)]

@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from priorbounds import _checks
 from priorbounds._core import chains
-from priorbounds._types import Array
+from priorbounds._types import Array, Faults
 from priorbounds.draws import tails
 from priorbounds.draws.containers import Draws
 from priorbounds.points.finite import FiniteSpace
@@ -32,9 +31,8 @@ class Chains(FiniteSpace):
     draws: Draws
     base: Array | None
 
-    def judge(
-        self, payoffs: Payoffs, optima: Sequence[Optimum], errors: Array, faults: NDArray[np.int8]
-    ) -> None:
+    def judge(self, payoffs: Payoffs, optima: Sequence[Optimum]) -> tuple[Array, Faults]:
+        errors, faults = super().judge(payoffs, optima)
         rhat = np.empty(len(payoffs.b))
         chains.mixing(np.ascontiguousarray(payoffs.b), self.draws.starts, rhat)
         shared = np.where(rhat > MAX_RHAT, Fault.DISAGREE, Fault.NONE)
@@ -46,8 +44,9 @@ class Chains(FiniteSpace):
                 errors[i] = optimum.error(noise)
             faults[i] = np.maximum(own, shared)
             faults[i, (rhat == 0) & (own > 0)] = Fault.CONSTANT
+        return errors, faults
 
-    def noise(self, optimum: Optimum, b: Array) -> tuple[Array, NDArray[np.int8]]:
+    def noise(self, optimum: Optimum, b: Array) -> tuple[Array, Faults]:
         """The standard error of an optimum's sum of gains, and the fault of each row."""
         gain, w = np.ascontiguousarray(optimum.gain()), optimum.weights
         found = np.empty((12, len(gain)))

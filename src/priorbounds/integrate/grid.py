@@ -13,9 +13,9 @@ from typing import Protocol
 import numpy as np
 
 from priorbounds._core.estimates import errors
+from priorbounds._core.logs import log_sums
 from priorbounds._core.refinement import Cuts
 from priorbounds._lazy import lazy
-from priorbounds._core.logs import log_sums
 from priorbounds._types import Array, Indices, Mask
 from priorbounds.integrate.lines import Lines, Verdict
 from priorbounds.integrate.survey import Field
@@ -159,7 +159,11 @@ class Review:
         noise, size = totals = np.zeros((2, grid.count))
         found = errors(inner.mesh, terms, inner.f, grid.line_problem, totals)
         if outer is not None:
-            sums, problems, more = inner.by_line(terms), np.arange(grid.count), np.zeros_like(totals)
+            sums, problems, more = (
+                inner.by_line(terms),
+                np.arange(grid.count),
+                np.zeros_like(totals),
+            )
             across = errors(outer.mesh, sums, outer.f, problems, more)
             noise += more[0]
         allowed = rtol * size
@@ -168,9 +172,13 @@ class Review:
             return noise, size
         allowed = np.where(wanted, allowed / len(self.levels), np.inf)
         margin = None if mass is None else noise / mass
-        self.levels[0][1].where_needed(found, None, terms, switch, grid.line_problem, allowed, margin)
+        self.levels[0][1].where_needed(
+            found, None, terms, switch, grid.line_problem, allowed, margin
+        )
         if outer is not None:  # the error of an inner line is not for the outer rule to cure
-            floor = 4 * np.add.reduceat(np.bincount(inner.mesh.element_line, found), outer.mesh.firsts)
+            floor = 4 * np.add.reduceat(
+                np.bincount(inner.mesh.element_line, found), outer.mesh.firsts
+            )
             switch = None if switch is None else self._constant(switch)
             self.levels[1][1].where_needed(across, floor, sums, switch, problems, allowed, margin)
         return noise, size
@@ -213,6 +221,19 @@ class Review:
         least = np.minimum.reduceat(switch, starts)
         return np.where(least == np.maximum.reduceat(switch, starts), least, np.nan)
 
+    def descents(self, capped: Mask) -> None:
+        """Plan to resolve each place where U falls from past the range of weights to within it.
+
+        A bound lies on that slope, where U has come down to L, and one step may leap over it.
+        """
+        logs, line = self.grid.logs[-1], self.grid.inner.mesh.line
+        with np.errstate(invalid="ignore"):
+            fall = np.abs(np.diff(logs))
+        leaps = (
+            (capped[1:] != capped[:-1]) & (line[1:] == line[:-1]) & (fall > 100) & (fall < np.inf)
+        )
+        self.levels[0][1].around(np.append(leaps, False) & self.active[self.grid.problem])
+
     def near_misses(self, switch: Array) -> None:
         """Plan to look wherever the switch may change sign between two nodes that matter."""
         chosen = self.grid.notable & self.active[self.grid.problem]
@@ -237,7 +258,10 @@ def converge(grid: Grid, step: Step, active: Mask) -> tuple[Grid, Array]:
         active = active & (finer.starts[1:] - finer.starts[:-1] < limit)
         if rounds > 2:  # rounding in the user's function is a floor that more nodes do not lower
             better = relative < best / 2
-            best, nodes_at_best = np.where(better, relative, best), np.where(better, nodes, nodes_at_best)
+            best, nodes_at_best = (
+                np.where(better, relative, best),
+                np.where(better, nodes, nodes_at_best),
+            )
             active &= (relative > 1e-4) | (nodes < 5 * nodes_at_best)
         grid = finer
     return grid, relative

@@ -18,6 +18,14 @@ from priorbounds.points.named import Points, show
 class NoMassError(ValueError):
     """The upper density is zero wherever it was evaluated."""
 
+    @classmethod
+    def at(cls, points: Points, index: int) -> NoMassError:
+        return cls(
+            "There is no mass: the log density is -inf at every point tried, such as "
+            f"{show(points, index)}. If it is positive only on a small set, or was given one, "
+            "pass a point of that in hints."
+        )
+
 
 @dataclass(frozen=True)
 class Integrand:

@@ -17,7 +17,6 @@ from priorbounds.integrate.regions import Regions, crossings
 from priorbounds.integrate.survey import NOISE, Field, survey
 from priorbounds.measures.pair import Pair
 from priorbounds.measures.supports import Integer
-from priorbounds.points.named import show
 
 _NO_BOUNDARIES = np.empty(0, np.intp), np.empty(0)
 
@@ -143,6 +142,20 @@ class Layout:
         along = self.lines_at(distinct.imag, distinct.real.astype(np.intp))
         return _first_lines(self, along, self.rtol)[0].inner, copies
 
+    def where_infinite(self, grid: Grid, measure: int) -> str:
+        """The limits in which a measure's verdict is at its worst, as in "rate -> 0"."""
+        worst, places = grid.verdicts[measure].max(), []
+        for lines, axis in [(grid.inner, self.inner_axis), (grid.outer, 1 - self.inner_axis)]:
+            if lines is not None:
+                nodes, sides = lines.mesh.ends[:, lines.end_verdicts(lines.f[measure])[1] == worst]
+                pieces = self.axes[axis].pieces
+                piece = np.searchsorted(pieces[:, 0], lines.mesh.x[nodes]) - 1
+                label = self.integrand.pair.space.labels[axis]
+                places += [
+                    f"{label} -> {end:g}" for end in np.unique(pieces[piece, (sides > 0) * 1])
+                ]
+        return " and as ".join(places)
+
     def coordinates(self, grid: Grid) -> Array:
         """Every node, shaped (node, coordinate). Raises if the density was undefined at one."""
         along, failed = self.field(grid.outer), np.flatnonzero(~np.isnan(grid.inner.failures))[:1]
@@ -198,11 +211,17 @@ def _first_plane(layout: Layout) -> tuple[Grid, Array]:
 
 
 def _layout(
-    integrand: Integrand, rtol: float, fineness: int, regions: Regions, poles: list[float]
+    integrand: Integrand,
+    rtol: float,
+    fineness: int,
+    regions: Regions,
+    poles: list[float],
+    inner: int | None = None,
 ) -> Layout:
     pair = integrand.pair
     integer_last = isinstance(pair.space.axes[-1], Integer)  # sums are better left outside
     axes, inner_axis = list[Axis](), 0 if integer_last else pair.space.size - 1
+    inner_axis = inner_axis if inner is None else inner
     for support, hints, more in zip(pair.space.axes, pair.hints.T, regions.seeds, strict=True):
         breaks = (*np.unique(hints[~np.isnan(hints)]).tolist(), *poles)
         digits = 300 if len(axes) == inner_axis else 80  # an inner scale may be an outer's cube
@@ -213,7 +232,7 @@ def _layout(
 def first_grid(integrand: Integrand, rtol: float) -> tuple[Layout, Grid, Array]:
     """A grid that resolves the mass of both measures, and the relative error of that mass."""
     pair, poles = integrand.pair, list[float]()
-    single = pair.space.size == 1 and integrand.count == 1
+    single = pair.space.size == 1 and integrand.likelihood is None
     fineness, regions = int(single), Regions(pair, _likely_points(pair) if pair.events else None)
     while True:
         layout = _layout(integrand, rtol, fineness, regions, poles)
@@ -236,12 +255,31 @@ def first_grid(integrand: Integrand, rtol: float) -> tuple[Layout, Grid, Array]:
             break
         fineness = 4 if single else 1
     if np.any(grid.log_masses[-1] == -np.inf):
-        raise NoMassError(
-            f"There is no mass: the log density is -inf at every point tried, such as "
-            f"{show(pair.space.points(layout.coordinates(grid)), len(grid.problem) // 3)}. If it "
-            "is positive only on a small set, or was given one, pass a point of that in hints."
-        )
+        raise NoMassError.at(pair.space.points(layout.coordinates(grid)), len(grid.problem) // 3)
     return layout, grid, error
+
+
+def line_masses(integrand: Integrand, axis: int, x: Array) -> tuple[Array, Array, str]:
+    """The log marginal density of a coordinate at x, its error, and where any is infinite."""
+    pair, problem = integrand.pair, np.zeros(len(x), np.intp)
+    if pair.space.size == 1:
+        values = integrand(x[:, None], problem)[0]
+        if not np.all(values < np.inf):
+            raise integrand.undefined(x[[np.argmin(values < np.inf)]], 0)
+        return values, np.zeros(len(x)), ""
+    regions = Regions(pair, _likely_points(pair) if pair.events else None)
+    layout = _layout(integrand, 1e-7, 0, regions, [], 1 - axis)
+    grid, errors = _first_lines(layout, along := layout.lines_at(x, problem), layout.rtol)
+    for line in np.flatnonzero(~np.isnan(grid.inner.failures))[:1]:
+        raise integrand.undefined(
+            along.coordinates(grid.inner.failures[[line]], np.array([line]))[0], 0
+        )
+    infinite = grid.verdicts.max() == Verdict.INFINITE
+    return (
+        grid.log_masses[0],
+        errors + grid.verdicts[0],
+        layout.where_infinite(grid, 0) * int(infinite),
+    )
 
 
 def _likely_points(pair: Pair) -> Array | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from priorbounds._lazy import lazy
-from priorbounds._types import Array, Mask
+from priorbounds._types import Array, Indices, Mask
 from priorbounds.integrate.grid import Grid
 from priorbounds.integrate.integrand import guarded
 from priorbounds.integrate.layout import Layout
@@ -68,7 +68,8 @@ class Nodes:
 
     def ceiling(self) -> Array:
         """For each quantity, the size past which the bet is taken to have overflowed."""
-        b = np.abs(self.raw[1][:, self.shares > -3])
+        proper = self.grid.verdicts[0] == self.grid.verdicts[0].min()
+        b = np.abs(self.raw[1][:, (self.shares > -3) & proper[self.grid.problem]])
         usual = np.max(b, axis=1, initial=1.0, where=b < np.inf)
         return np.asarray(HEADROOM * np.minimum(usual, 1e160))[:, None]
 
@@ -85,22 +86,28 @@ class Nodes:
         return np.minimum(np.maximum(rows, -ceiling), ceiling), beyond
 
     @lazy
-    def _filled(self) -> Mask:
-        counts = np.diff(self.grid.starts)
-        return np.asarray(np.arange(counts.max()) < counts[:, None])
+    def _places(self) -> tuple[Indices, int]:
+        """Where each node lies in a padded table of problems, and that table's width."""
+        starts = self.grid.starts
+        width = int(np.diff(starts).max())
+        shifts = np.arange(self.grid.count) * width - starts[:-1]
+        return np.arange(starts[-1]) + np.repeat(shifts, np.diff(starts)), width
 
     def padded(self, rows: Array, fill: float) -> Array:
         """From (row, node) to (row * problems + problem, node of that problem)."""
         if self.grid.count == 1:
             return rows
-        table = np.full((len(rows), *self._filled.shape), fill)
-        table[:, self._filled] = rows
-        return table.reshape(-1, table.shape[-1])
+        places, width = self._places
+        table = np.full((len(rows), self.grid.count * width), fill)
+        for row, values in zip(table, rows, strict=True):
+            row[places] = values
+        return table.reshape(-1, width)
 
     def unpadded(self, table: Array) -> Array:
         if self.grid.count == 1:
             return table
-        return table.reshape(-1, *self._filled.shape)[:, self._filled]
+        places, width = self._places
+        return table.reshape(-1, self.grid.count * width).take(places, axis=1, mode="clip")
 
     def payoffs(
         self, b: Array, c: Array | None, ends: OpenEnds | None, tails: Tails | None

@@ -21,7 +21,6 @@ from priorbounds.measures.pair import Pair
 from priorbounds.points.functions import Term, Values
 from priorbounds.points.payoffs import Answers, Optimum, Payoffs
 from priorbounds.points.source import Query
-from priorbounds.points.weights import CAP
 
 
 @dataclass(frozen=True)
@@ -121,9 +120,8 @@ class _Run:
         nodes = self.steps.in_view()
         self.nodes, self.rtol, self.void, self.ceiling = nodes, rtol, void, nodes.ceiling()
         query, b = nodes.query, nodes.raw[1]
-        self.opens = void or (
-            query.needs == "members" and nodes.grid.verdicts[-1].max() == Verdict.INFINITE
-        )
+        lower, upper = nodes.grid.verdicts[[0, -1]] == Verdict.INFINITE
+        self.opens = void or (query.needs == "members" and bool(np.any(upper & ~lower)))
 
         def ends(measure: int) -> Array:
             return (
@@ -154,6 +152,8 @@ class _Run:
     def step(self, review: Review) -> Array:
         self.solve(review.grid)
         self.steps.plan(review, self.nodes)
+        if self.payoffs.scaled.infinite is not None:
+            review.descents(self.nodes.unpadded(self.payoffs.scaled.infinite)[0])
         judged = [self._judge(review, optimum) for optimum in self.optima]
         self.noises = [noise + 2e-15 * size for noise, size in judged]
         relative = np.array([noise / np.maximum(size, 1e-300) for noise, size in judged])
@@ -161,17 +161,24 @@ class _Run:
 
     def _judge(self, review: Review, optimum: Optimum) -> tuple[Array, Array]:
         """The error and the size of an optimum's sum of gains, for each row."""
+        if not optimum.judged:
+            return np.zeros(len(optimum.value)), np.zeros(len(optimum.value))
         nodes, gain = self.nodes, optimum.gain()
-        member = optimum.weights.member(gain > 0)
-        terms, jumps = member * gain, optimum.switch is not None
-        if optimum.normalised and not jumps and not gain.all():
-            _restore_lost_term(terms, gain, optimum)
-        switches = nodes.unpadded(optimum.switch() if optimum.switch else gain)
-        members, grid = nodes.unpadded(member), review.grid
+        member = optimum.weights.member(optimum.smooth or gain > 0)
+        terms, jumps, grid = member * gain, optimum.switch is not None, review.grid
+        if optimum.normalised and not (jumps or optimum.smooth) and not gain.all():
+            _restore_lost_term(terms, gain, optimum, self.payoffs.weights.upper)
+        members = nodes.unpadded(np.broadcast_to(member, gain.shape))
+        masses = grid.by_problem(members)
+        rows = nodes.unpadded(terms)
+        switches = (
+            rows if optimum.smooth else nodes.unpadded(optimum.switch() if optimum.switch else gain)
+        )
         noises, sizes = [], []
-        for i, (row, switch) in enumerate(zip(nodes.unpadded(terms), switches, strict=True)):
-            mass = grid.by_problem(members[i])
-            noise, size = review.judge(row, self.rtol, switch, None if jumps else mass)
+        for i, (row, switch, mass) in enumerate(zip(rows, switches, masses, strict=True)):
+            noise, size = review.judge(
+                row, self.rtol, None if optimum.smooth else switch, None if jumps else mass
+            )
             if jumps:  # a quantile rests on a node, and the sum misses zero by up to its term
                 noise += review.hidden(np.abs(grid.by_problem(row)), self.rtol * size, switch)
             elif optimum.mixed:
@@ -225,11 +232,20 @@ class _Run:
         return Answers(values, errors, np.zeros(values.shape, np.int8), bet.shape, bet.labels)
 
 
-def _restore_lost_term(terms: Array, gain: Array, optimum: Optimum) -> None:
-    """A bound may round onto the heavy node that holds it, whose term must still be judged."""
+def _restore_lost_term(
+    terms: Array, gain: Array, optimum: Optimum, log_upper: Array | None
+) -> None:
+    """A bound may round onto the heavy node that holds it, whose term must still be judged.
+
+    A node that stands for an end of infinite mass holds its bound exactly.
+    """
     total = terms.sum(axis=1)
     for row in np.flatnonzero(np.abs(total) > 1e-3 * np.abs(terms).sum(axis=1)):
         upper = np.broadcast_to(optimum.weights.member(True), gain.shape)[row]
         tied = np.flatnonzero((gain[row] == 0) & (upper > 0))
-        if 0 < len(tied) <= 2 and upper[tied].max() < CAP:
+        at_end = (
+            log_upper is not None
+            and np.isposinf(np.broadcast_to(log_upper, gain.shape)[row, tied]).any()
+        )
+        if 0 < len(tied) <= 2 and not at_end:
             terms[row, tied[np.argmax(upper[tied])]] -= total[row]

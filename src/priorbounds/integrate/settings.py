@@ -41,6 +41,10 @@ class Settings:
             changes["seed"] = fresh_seed(rng)
         return replace(self, **changes)
 
+    def integrates(self, coordinates: int) -> bool:
+        """Whether the method is quadrature."""
+        return self.method == "quadrature" or (self.method == "auto" and coordinates <= 2)
+
     def wanted(self, coordinates: int) -> float:
         """The relative error that quadrature works towards."""
         return max(self.rtol / 2, 1e-14) if self.rtol else 2e-10 if coordinates == 1 else 1e-6

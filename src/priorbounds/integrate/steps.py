@@ -19,7 +19,7 @@ class Steps:
 
     def __init__(self, nodes: Nodes) -> None:
         self.first, self.scanned = nodes, np.empty(0)
-        self.stepped = nodes.grid.count == 1 and callable(nodes.query.b.bet)
+        self.stepped = nodes.layout.integrand.likelihood is None and callable(nodes.query.b.bet)
         if self.stepped:
             notable = nodes.grid.notable
             self.stepped = 4 * _fewest_steps(nodes, notable) <= np.count_nonzero(notable)

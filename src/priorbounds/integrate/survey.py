@@ -133,7 +133,9 @@ def _trim(axis: Axis, field: Field, f: Array, row: int, keep: Mask) -> None:
         f[line[far], axis.ladders[ladder, rung + 2][far]] = -np.inf
     # A power law has equal slopes between rungs, or nearer equal with each. Noise does not.
     slopes = falls / axis.rung_widths
-    bends = np.abs((slopes[..., 1:] - slopes[..., :-1]) / (axis.rung_widths[:, 1:] + axis.rung_widths[:, :-1]))
+    bends = np.abs(
+        (slopes[..., 1:] - slopes[..., :-1]) / (axis.rung_widths[:, 1:] + axis.rung_widths[:, :-1])
+    )
     doubtful = np.zeros_like(dead)
     doubtful[..., 2:] = (bends[..., 1:] > 2e-7) & (bends[..., 1:] > 0.99 * bends[..., :-1])
     doubtful &= axis.remote & finite[..., 1:] & ~dead & (np.arange(1, rungs) < stop[..., None])
@@ -142,7 +144,9 @@ def _trim(axis: Axis, field: Field, f: Array, row: int, keep: Mask) -> None:
     # Infinite mass at infinity is as plain at 1e50 as beyond, where weights would overflow.
     if (falls[:, axis.far_rungs] < 1e-6).any():
         beyond = np.argmax(axis.far_rungs, axis=1) + 1
-        rung = np.minimum(stop, np.argmax(axis.distances, axis=1) + 1)[..., None] + np.array([-2, -1])
+        rung = np.minimum(stop, np.argmax(axis.distances, axis=1) + 1)[..., None] + np.array(
+            [-2, -1]
+        )
         before, last = np.moveaxis(np.take_along_axis(heights, rung, 2), 2, 0)
         level = axis.far_rungs.any(axis=1) & (last >= before - 1e-6) & (last > top[..., 0] - 1e4)
         level &= falls[:, np.arange(len(beyond)), beyond - 1] < 1e-6
@@ -188,6 +192,14 @@ def _stop_at_noise(
     outward = np.sign(x - axis.x[axis.ladders[ladder, rung]])
     tangent = outward * (twins[1] - twins[0]) / (2 * step) * np.minimum(x - low, high - x)
     secant = (here - f[line, axis.ladders[ladder, rung]]) / np.abs(axis.rung_widths[ladder, rung])
-    plain = (np.abs(axis.log_distances[ladder, rung + 1]) > 20) & (np.abs(secant) < 20) & (np.abs(here) < 1e6)
-    noisy |= plain & (np.abs(np.abs(tangent - secant) - 1) < 0.02) & (step > 2**12 * np.spacing(np.abs(x)))
+    plain = (
+        (np.abs(axis.log_distances[ladder, rung + 1]) > 20)
+        & (np.abs(secant) < 20)
+        & (np.abs(here) < 1e6)
+    )
+    noisy |= (
+        plain
+        & (np.abs(np.abs(tangent - secant) - 1) < 0.02)
+        & (step > 2**12 * np.spacing(np.abs(x)))
+    )
     np.minimum.at(stop, (line[noisy], ladder[noisy]), rung[noisy] + 1)

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from priorbounds._core import decay
-from priorbounds._lazy import lazy
 from priorbounds._core.logs import log_sums
+from priorbounds._lazy import lazy
 from priorbounds._types import Array, Indices, Mask
 from priorbounds.integrate.grid import Grid
 from priorbounds.integrate.lines import Lines, Verdict
@@ -33,7 +33,9 @@ class GridTails:
             with np.errstate(all="ignore"):
                 for quantity, b in enumerate(self.b + 0 * self.b):  # NaN where it is infinite
                     for measure in range(len(found)):
-                        self._mark(found[measure, :, quantity], b, power * np.log(np.abs(b)), measure)
+                        self._mark(
+                            found[measure, :, quantity], b, power * np.log(np.abs(b)), measure
+                        )
             self._known[power] = found[[0, -1]].reshape(2, 2, -1)
         return self._known[power]
 
@@ -43,7 +45,9 @@ class GridTails:
         infinite = verdicts == Verdict.INFINITE
         if infinite.any():
             # Where the mass itself is infinite, a bet that settles there still has a mean.
-            infinite &= (inner.end_verdicts(inner.f[measure])[1] < Verdict.INFINITE) | self._excused(inner, b)
+            infinite &= (
+                inner.end_verdicts(inner.f[measure])[1] < Verdict.INFINITE
+            ) | self._excused(inner, b)
             if outer is not None:  # a remote line may only be wider than float64
                 line = inner.mesh.line[nodes]
                 share = (outer.f + outer.log_weights)[measure] - grid.log_masses[
@@ -62,9 +66,9 @@ class GridTails:
             nodes, verdicts = decay.verdicts(outer.mesh, sums, outer.noise + 0.01)
             infinite = verdicts == Verdict.INFINITE
             means = np.exp(sums - inner.log_masses[measure])
-            infinite &= (outer.end_verdicts(outer.f[measure])[1] < Verdict.INFINITE) | self._excused(
-                outer, means
-            )
+            infinite &= (
+                outer.end_verdicts(outer.f[measure])[1] < Verdict.INFINITE
+            ) | self._excused(outer, means)
             found[sign, outer.mesh.line[nodes[infinite]]] = True
 
     def _excused(self, lines: Lines, b: Array) -> Mask:
@@ -141,6 +145,8 @@ class OpenEnds:
                 values = values[inner.heaviest(inner.f[-1] + inner.log_weights[-1])]
             limit, step = limits(lines, values)
             moved = chosen & (np.isinf(limit) if level else ~np.isnan(limit))
-            self._spread(level, lines.mesh.ends[0, moved], np.clip(limit[moved], -ceiling, ceiling), b)
+            self._spread(
+                level, lines.mesh.ends[0, moved], np.clip(limit[moved], -ceiling, ceiling), b
+            )
             settling = max(settling, step[chosen & np.isfinite(limit)].max(initial=0.0))
         return settling

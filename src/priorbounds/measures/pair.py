@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from priorbounds import _checks
-from priorbounds._lazy import lazy
 from priorbounds._core.logs import log_product
+from priorbounds._lazy import lazy
 from priorbounds._types import Array, Mask
+from priorbounds.measures.estimated import EstimatedDensity
 from priorbounds.measures.factors import Evaluation, Event, Factor, Part, Pooled
 from priorbounds.measures.measure import Measure, as_measure, on_one_space, pooled
 from priorbounds.measures.space import Space
@@ -75,7 +76,7 @@ class Pair:
 
     def unrestricted(self) -> Pair:
         """U alone, without the factors that restrict it to a set."""
-        kept = tuple(factor for factor in self.upper.factors if not list(_events([factor])))
+        kept = tuple(factor for factor in self.upper.factors if not _events([factor]))
         return Pair.around(self.upper._with(factors=kept, log_constant=0.0), 1.0)
 
     @property
@@ -97,6 +98,15 @@ class Pair:
         """The sets that either measure has been restricted to."""
         found = _events([*self.lower.factors, *self.upper.factors])
         return list({event.key: event for event in found}.values())
+
+    @lazy
+    def estimated(self) -> bool:
+        """Whether either measure is made from a marginal that has errors of its own."""
+        found = (
+            f.factor if isinstance(f, Part) else f
+            for f in _within([*self.lower.factors, *self.upper.factors])
+        )
+        return any(isinstance(getattr(f, "function", None), EstimatedDensity) for f in found)
 
     @property
     def log_scale(self) -> float:
@@ -134,14 +144,21 @@ class Pair:
         return np.array([log_product(shared, lower), log_product(shared, upper)])
 
 
-def _events(factors: Iterable[Factor]) -> Iterable[Factor]:
+def _within(factors: Iterable[Factor]) -> Iterable[Factor]:
+    """The factors at the bottom of any sums and products."""
     for factor in factors:
-        if isinstance(factor, Event):
-            yield factor
+        if isinstance(factor, Pooled):
+            yield from _within(inner for _, member in factor.members for inner in member)
         elif isinstance(factor, Part):
-            yield from (Part(factor.name, event) for event in _events([factor.factor]))
-        elif isinstance(factor, Pooled):
-            yield from _events(inner for _, member in factor.members for inner in member)
+            yield from (Part(factor.name, inner) for inner in _within([factor.factor]))
+        else:
+            yield factor
+
+
+def _events(factors: Iterable[Factor]) -> list[Factor]:
+    return [
+        f for f in _within(factors) if isinstance(f.factor if isinstance(f, Part) else f, Event)
+    ]
 
 
 def _check_order(lower: Array, upper: Array, points: Points, log_scale: float) -> None:

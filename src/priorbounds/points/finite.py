@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from priorbounds import _checks
-from priorbounds._types import Array, Bet, Function, Mask
+from priorbounds._types import Array, Bet, Faults, Function, Mask
 from priorbounds.points.functions import Values, call_scalar, event_on, refuse_at
 from priorbounds.points.named import Named, Points, size_of
 from priorbounds.points.payoffs import Answers, Optimum, Payoffs
@@ -42,19 +41,20 @@ class FiniteSpace:
         found[:, broken], faults[:, broken] = np.nan, Fault.NON_FINITE
         return Answers(found, errors, faults, values.shape, values.labels)
 
-    def solve(self, query: Query, payoffs: Payoffs) -> tuple[Array, Array, NDArray[np.int8]]:
+    def solve(self, query: Query, payoffs: Payoffs) -> tuple[Array, Array, Faults]:
         """Values, errors and faults for some rows, each shaped (optimum, row)."""
         optima = query.question(payoffs)
         found = np.array([optimum.value for optimum in optima]).reshape(-1, len(payoffs.b))
         errors, faults = np.zeros(found.shape), np.zeros(found.shape, np.int8)
         if not query.rough:
-            self.judge(payoffs, optima, errors, faults)
+            judged = [i for i, optimum in enumerate(optima) if optimum.judged]
+            errors[judged], faults[judged] = self.judge(payoffs, [optima[i] for i in judged])
         return found, errors, faults
 
-    def judge(
-        self, payoffs: Payoffs, optima: Sequence[Optimum], errors: Array, faults: NDArray[np.int8]
-    ) -> None:
-        """Fill in the errors and faults of the optima, of which a finite space has none."""
+    def judge(self, payoffs: Payoffs, optima: Sequence[Optimum]) -> tuple[Array, Faults]:
+        """The errors and faults of optima, of which a finite space has none."""
+        shape = len(optima), len(payoffs.b)
+        return np.zeros(shape), np.zeros(shape, np.int8)
 
     def payoffs(self, query: Query) -> Payoffs:
         _, b, c, _ = self._evaluate(query)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from priorbounds._lazy import lazy
-from priorbounds._types import Array, Mask
+from priorbounds._types import Array, Faults, Mask
 from priorbounds.errors import AccuracyError
 from priorbounds.points.named import Points
 from priorbounds.points.ordered import Ordered
@@ -64,7 +64,8 @@ class Optimum:
     at which its sum of gains is zero. ``error`` turns an uncertainty in that sum into one in the
     bound. Where the gain jumps, ``switch()`` is a continuous function with the same sign.
     A bound that is not ``normalised`` is the sum of gains itself. The member of a ``mixed``
-    one may lie between L and U where the gain is zero.
+    one may lie between L and U where the gain is zero. That of a ``smooth`` one is the same
+    on both sides. One that is not ``judged`` is a by-product, and gets no error.
     """
 
     value: Array
@@ -74,6 +75,8 @@ class Optimum:
     switch: Callable[[], Array] | None = None
     normalised: bool = True
     mixed: bool = False
+    smooth: bool = False
+    judged: bool = True
 
     def unless(self, rows: Mask, value: Array | float) -> Optimum:
         """This optimum, but for rows whose bound is known exactly from the tails."""
@@ -101,7 +104,7 @@ class Answers:
 
     values: Array
     errors: Array
-    faults: NDArray[np.int8]
+    faults: Faults
     shape: tuple[int, ...]
     labels: Sequence[str]
 

@@ -45,7 +45,15 @@ class Scaled:
     def member(self, at_upper: Mask | bool) -> Array:
         """The weights of the measure that is U on the given points and L on the rest."""
         lower = 1.0 if self.lower is None else self.lower
-        return np.where(at_upper, self.k * (lower if self.upper is None else self.upper), lower)
+        upper = self.k * (lower if self.upper is None else self.upper)
+        if isinstance(at_upper, bool):
+            return np.asarray(upper if at_upper else lower)
+        return np.where(at_upper, upper, lower)
+
+    def totals(self, b: Array) -> Array:
+        """L(b) for each row. Points of no weight, added at the end, change no bit of it."""
+        sums = self.signed_sums(b)
+        return np.asarray(sums[0] - sums[1])
 
     def signed_sums(self, b: Array) -> Array:
         """L(b+), L((-b)+), U(b+) and U((-b)+) for each row."""

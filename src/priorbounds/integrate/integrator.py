@@ -1,21 +1,21 @@
-"""Measures that the user wrote down, as a source of points."""
+"""One pair of measures under quadrature: every answer is accurate, or there is an error."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from priorbounds._lazy import lazy
-from priorbounds._types import Array, Bet, Function
-from priorbounds.errors import ImproperError
+from priorbounds._types import Array
+from priorbounds.errors import ImproperError, improper
 from priorbounds.integrate.integrand import Integrand, NoMassError
 from priorbounds.integrate.lines import Verdict
 from priorbounds.integrate.quadrature import Quadrature, Solution
 from priorbounds.integrate.settings import Settings
-from priorbounds.integrate.verdicts import where_infinite
+from priorbounds.measures.measure import Measure
 from priorbounds.measures.pair import Pair
 from priorbounds.points.finite import align
 from priorbounds.points.functions import Term
@@ -24,44 +24,21 @@ from priorbounds.points.payoffs import Answers, Payoffs, side_by_side
 from priorbounds.points.source import Query
 
 
-def improper(where: str, what: str = "The posterior") -> ImproperError:
-    return ImproperError(
-        f"{what} has infinite mass as {where}, so it cannot be normalised. Condition on a set of "
-        "finite mass with .given(...), or view its shape with pb.marginal(...)."
-    )
-
-
 @dataclass(frozen=True, eq=False)
-class Model:
-    """The `Source` of a pair of measures. Nothing is evaluated until the first question."""
-
+class Integrator:
     pair: Pair
     settings: Settings
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.pair, self.settings)  # without the points, which it can make again
-
-    @property
-    def adaptive(self) -> bool:
-        return True
+    def __post_init__(self) -> None:
+        if self.pair.space.size > 2:
+            raise ValueError(
+                f"Quadrature takes one or two parameters, not {self.pair.space.size}. "
+                'Use method="auto" or "sampling".'
+            )
 
     @lazy
     def quadrature(self) -> Quadrature:
         return Quadrature(Integrand(self.pair), self.settings.wanted(self.pair.space.size))
-
-    def update(self, log_likelihood: Function, hints: Any) -> Model:
-        return replace(self, pair=self.pair.both(lambda m: m.update(log_likelihood, hints=hints)))
-
-    def given(self, event: Bet) -> Model:
-        return replace(self, pair=self.pair.both(lambda m: m.given(event)))
-
-    def fixing(self, values: Mapping[str, Any]) -> Model:
-        return replace(self, pair=self.pair.both(lambda m: m.given(**values)))
-
-    def describe(self) -> str:
-        if self.pair.k is not None:
-            return f"{self.pair.lower}, k = {self.pair.k:g}"
-        return f"{self.pair.lower}, {self.pair.upper}"
 
     def answer(self, query: Query) -> Answers:
         if self._needs_tilting(query):
@@ -75,18 +52,19 @@ class Model:
         layout, grid, _ = self.quadrature.first
         verdict = grid.verdicts[0, 0]
         if verdict == Verdict.INFINITE and query.needs != "sums":
-            what = "The measure" if self.pair.k is not None else "The lower measure"
-            raise improper(where_infinite(layout, grid, 0), what)
+            raise improper(layout.where_infinite(grid, 0), self.pair.k is None)
         solution = self.quadrature.solve(query, graded=graded)
         answers = solution.answers
         if (doubt := grid.verdicts[:, 0] == Verdict.UNDETERMINED).any():
             raise answers.inaccurate(
                 f"float64 cannot tell whether the mass is finite as "
-                f"{where_infinite(layout, grid, int(np.argmax(doubt)))}. Condition on a set that "
+                f"{layout.where_infinite(grid, int(np.argmax(doubt)))}. Condition on a set that "
                 "stops short of that with .given(...), or take the parameter's logarithm."
             )
         needed = self.settings.accepted(self.pair.space.size)
-        resolved = np.all(answers.errors <= 2.0**-44 * np.abs(answers.values))
+        with np.errstate(invalid="ignore"):  # an error may be large for the spread, yet nothing
+            width = np.nan_to_num(np.ptp(answers.values[:2], axis=0), posinf=0.0)
+        resolved = np.all(answers.errors <= 2.0**-44 * np.abs(answers.values) + 1e-11 * width)
         if not (solution.relative[0] <= needed or resolved or query.rough):
             raise answers.inaccurate(
                 f"Quadrature stopped at a relative error of {solution.relative[0]:.1e}, short of "
@@ -109,7 +87,7 @@ class Model:
         values, parts = self.quadrature.shape_of(query), []
         for row in range(len(values.labels)):
             tilt = _Tilt(query, row)
-            model = self.given(tilt.positive).update(tilt.log_size, None)
+            model = replace(self, pair=self.pair.both(tilt.applied))
             scalar = replace(query, b=Term(tilt.share(0)), c=query.c and Term(tilt.share(1)))
             try:
                 parts.append(model._solve(scalar).answers)
@@ -137,6 +115,9 @@ class _Tilt:
         return np.array(
             [x[self.row] for x in align(values, values.rows, divisor, divisor.rows)[1:]]
         )
+
+    def applied(self, measure: Measure) -> Measure:
+        return measure.given(self.positive).update(self.log_size)
 
     def positive(self, points: Points) -> Any:
         return np.any(self._bets(points) != 0, axis=0)

@@ -1,0 +1,56 @@
+"""A density that was estimated on a range, and the other densities that it might have been."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+import numpy as np
+
+from priorbounds._lazy import lazy
+from priorbounds._types import Array
+
+#: The variant that has nothing beyond the range. Those from 0 up each have one of the errors.
+CUT_OFF = -1
+VARIANTS = 12
+_VARIANT: ContextVar[int | None] = ContextVar("variant", default=None)
+
+
+@contextmanager
+def variant(which: int) -> Iterator[None]:
+    """Evaluate every estimated density as one of its variants, however deep in a measure it is."""
+    token = _VARIANT.set(which)
+    try:
+        yield
+    finally:
+        _VARIANT.reset(token)
+
+
+@dataclass(frozen=True, eq=False)
+class EstimatedDensity:
+    x: Array
+    values: Array
+    wiggles: Array
+    slopes: Array  # going out of each end
+
+    @lazy
+    def _splines(self) -> list[object]:
+        from scipy.interpolate import CubicSpline
+
+        return [
+            CubicSpline(self.x, curve) for curve in (self.values, *(self.values + self.wiggles))
+        ]
+
+    def __call__(self, t: Array) -> Array:
+        which, inside = _VARIANT.get(), np.clip(t, self.x[0], self.x[-1])
+        curve = self._splines[
+            0 if which in (None, CUT_OFF) else 1 + (which or 0) % len(self.wiggles)
+        ]
+        beyond = np.abs(t - inside)
+        tail = -np.inf if which == CUT_OFF else beyond * self.slopes[(t > inside) * 1]
+        return np.asarray(curve(inside) + np.where(beyond > 0, tail, 0.0))  # type: ignore[operator]
+
+    def __repr__(self) -> str:
+        return "marginal"

@@ -1,0 +1,65 @@
+"""A sample in independent groups, as a source of points."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from priorbounds._core import roots
+from priorbounds._types import Array, Faults
+from priorbounds.draws import tails
+from priorbounds.points.finite import FiniteSpace
+from priorbounds.points.payoffs import Optimum, Payoffs
+from priorbounds.results import Fault
+from priorbounds.sampling.importance import GROUPS, MAX_SHAPE
+
+_FEW_GROUPS = 1.21  # Student's t on 7 degrees of freedom over the normal, at 95%
+_MIN_BEYOND = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Sample(FiniteSpace):
+    """`GROUPS` equal runs of points. ``relative`` gathers each judged error over its spread."""
+
+    relative: list[float]
+    widening: float
+
+    def judge(self, payoffs: Payoffs, optima: Sequence[Optimum]) -> tuple[Array, Faults]:
+        errors, faults = super().judge(payoffs, optima)
+        constant = np.all(payoffs.b == payoffs.b[:, :1], axis=1)
+        for i, optimum in enumerate(optima):
+            gain, scaled = optimum.gain(), optimum.weights
+            shape = (len(gain), GROUPS, -1)
+            lower, upper = (w if w is None else w.reshape(shape) for w in scaled.arrays(gain.shape))
+            sums = np.empty((4, len(gain) * GROUPS))
+            roots.signed_sums(gain.reshape(shape), lower, upper, 2, None, sums)
+            gains, losses = (scaled.k * sums[2]).reshape(-1, GROUPS), sums[1].reshape(-1, GROUPS)
+            size = np.maximum(gains.sum(axis=1) + losses.sum(axis=1), 1e-300)
+            relative = (
+                self.widening
+                * _FEW_GROUPS
+                * np.sqrt(GROUPS)
+                * np.std((gains - losses) / size[:, None], axis=1, ddof=1)
+            )
+            with np.errstate(divide="ignore", invalid="ignore"):
+                errors[i] = np.where(relative > 0, optimum.error(relative * size), 0.0)
+            faults[i] = _faults(gain * scaled.member(gain > 0) / size[:, None], optimum.normalised)
+            faults[i, constant & (optimum.switch is None)] = Fault.NONE
+            self.relative.append(float(relative.max()))
+        return errors, faults
+
+
+def _faults(terms: Array, both_signs: bool) -> Faults:
+    faults, counts = np.zeros(len(terms), np.int8), []
+    for part in (np.maximum(terms, 0), np.maximum(-terms, 0)):
+        total, count = part.sum(axis=1), np.count_nonzero(part, axis=1)
+        counts.append(total**2 / np.maximum(np.einsum("ij,ij->i", part, part), 1e-300))
+        for row in np.flatnonzero(
+            tails.stands_out(part.max(axis=1), total, count) & (part.max(axis=1) > 0.002)
+        ):
+            if tails.pareto_shape(part[row]) > MAX_SHAPE:
+                faults[row] = Fault.HEAVY_TAILS
+    few = (np.min(counts, axis=0) if both_signs else np.sum(counts, axis=0)) < _MIN_BEYOND
+    return np.where(few & (faults == 0), Fault.FEW_BEYOND, faults).astype(np.int8)

@@ -1,0 +1,239 @@
+"""Answer queries by sampling: plan once, and draw more points where an answer needs them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from priorbounds._lazy import lazy
+from priorbounds._progress import Progress
+from priorbounds._types import Array, Mask
+from priorbounds.errors import AccuracyError, improper
+from priorbounds.integrate.integrand import Integrand, NoMassError, guarded
+from priorbounds.integrate.settings import MAX_SIZE, Settings
+from priorbounds.points.functions import Term
+from priorbounds.points.payoffs import Answers, Optimum, Payoffs
+from priorbounds.points.source import Query
+from priorbounds.points.weights import Weights
+from priorbounds.results import Fault, reasons
+from priorbounds.sampling import importance, rays
+from priorbounds.sampling.importance import GROUPS, Weighted
+from priorbounds.sampling.mixture import Mixture
+from priorbounds.sampling.modes import Mode, find_modes
+from priorbounds.sampling.sample import Sample
+from priorbounds.sampling.target import Target
+from priorbounds.sampling.tempering import temper
+
+MAX_PARAMETERS = 100
+MAX_VALUES = 2**28  # points times parameters
+_DEFAULT_SIZE = 2**15
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    """Every stage has its own stream from the seed, so no answer depends on those before it."""
+
+    integrand: Integrand
+    settings: Settings
+    atoms_apart: bool = False  # whether the caller adds the point masses, which no draw hits
+    _samples: dict[int, Weighted] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        pair, d = self.integrand.pair, self.integrand.pair.space.size
+        if d > MAX_PARAMETERS:
+            raise ValueError(
+                f"There are {d} parameters, past the limit of {MAX_PARAMETERS}. Fit the model with "
+                "an MCMC sampler, and pass its draws to pb.from_draws."
+            )
+        if self.first_size * d > MAX_VALUES:
+            raise ValueError(
+                f"size is {self.first_size:,}, past the limit of {MAX_VALUES // d:,} points for {d} parameters."
+            )
+        if pair.atoms and not self.atoms_apart:
+            raise ValueError('Point masses need quadrature: use method="auto".')
+
+    @property
+    def first_size(self) -> int:
+        return -(-(self.settings.size or _DEFAULT_SIZE) // GROUPS) * GROUPS
+
+    def _rng(self, *stage: int) -> np.random.Generator:
+        return np.random.default_rng([self.settings.seed, *stage])
+
+    @lazy
+    def target(self) -> Target:
+        return Target(self.integrand)
+
+    @lazy
+    def modes(self) -> list[list[Mode]]:
+        """The modes of each measure. A set given is a wall that stops a climb, so it comes last."""
+        pair, hints = (
+            self.integrand.pair,
+            self.target.unconstrained(np.unique(self.integrand.pair.hints, axis=0)),
+        )
+        found = []
+        for row in range(1 + (pair.k is None)):
+            starts = hints
+            if pair.events:
+                free = Target(replace(self.integrand, pair=pair.unrestricted()))
+                near = [
+                    m
+                    for m in find_modes(lambda z, f=free: f(z)[0], hints, self._rng(0, row))
+                    if m.converged
+                ]  # type: ignore[misc]
+                if near:
+                    found.append(near)
+                    continue
+            found.append(
+                find_modes(lambda z, row=row: self.target(z)[row], starts, self._rng(0, row))
+            )  # type: ignore[misc]
+        if not found[-1]:
+            self._explain_no_mass()
+        if not found[0] or pair.k == np.inf:
+            raise AccuracyError(
+                "With no mass found under L, or an infinite k, the bounds are the bet's least and "
+                "greatest values, which a sample cannot show. If L has mass, give a point in hints."
+            )
+        return found
+
+    def _explain_no_mass(self) -> None:
+        x = self.target.coordinates(np.zeros((1, self.target.size)))[0]
+        if np.isnan(self.integrand(x, np.zeros(1, np.intp))).any():
+            raise self.integrand.undefined(x[0], 0)
+        raise NoMassError.at(self.integrand.pair.space.points(x), 0)
+
+    @lazy
+    def probes(self) -> list[rays.Probe]:
+        """For each measure, the most damning probe from any of its modes."""
+        found = []
+        for row, modes in enumerate(self.modes):
+            own = [rays.probe(self.target, row, mode, self._rng(1, row)) for mode in modes[:4]]
+            found.append(max(own, key=lambda probe: (probe.infinite is not None, probe.doubtful)))
+        return found
+
+    @lazy
+    def _plan(self) -> Callable[[int, np.random.Generator], Weighted]:
+        """How to draw a sample that passes its diagnostics."""
+        if where := self.probes[0].infinite:
+            raise improper(where, self.integrand.pair.k is None)
+        if where := self.probes[-1].infinite:
+            raise AccuracyError(
+                f"The upper measure has infinite mass as {where}, which a sample cannot stand for. "
+                "Condition on a set of finite mass with .given(...)."
+            )
+        with Progress("sampling", None, "stage"):
+            if all(modes[0].converged for modes in self.modes):
+                sound = [[mode for mode in modes if mode.converged] for modes in self.modes]
+                mixture = importance.adapt(self.target, importance.from_modes(sound), self._rng(2))
+                if plan := self._if_trustworthy(mixture):
+                    return plan
+            tempered = temper(self.target, self._wide_start(), self._rng(4))
+            return tempered.sample
+
+    def _if_trustworthy(
+        self, mixture: Mixture
+    ) -> Callable[[int, np.random.Generator], Weighted] | None:
+        plan, size = partial(importance.sample, self.target, mixture), self.first_size
+        trial = plan(max(size, 4096), self._rng(3, max(size, 4096)))
+        if not trial.trustworthy() or any(probe.doubtful for probe in self.probes):
+            return None
+        self._samples[len(trial.z)] = trial
+        return plan
+
+    def _wide_start(self) -> Mixture:
+        """Around each mode. A climb that failed may have ended anywhere, so the origin serves too."""
+        d, starts = self.target.size, []
+        for mode in (mode for modes in self.modes for mode in modes):
+            if mode.converged:
+                starts.append(
+                    replace(mode, frame=3 * mode.frame, height=-np.linalg.slogdet(mode.frame)[1])
+                )
+            else:
+                place = np.where(self.target.constrained, np.clip(mode.place, -3, None), mode.place)
+                frame = np.diag(np.clip(np.linalg.norm(mode.frame, axis=1), 3, 3 + np.abs(place)))
+                starts += [
+                    Mode(x, frame, -np.linalg.slogdet(frame)[1] + d * np.log(3))
+                    for x in (place, np.zeros(d))
+                ]
+        return importance.from_modes([starts]).with_df(3.0)
+
+    def weighted(self, size: int) -> Weighted:
+        plan = self._plan
+        if size not in self._samples:
+            with Progress("sampling", None, "stage"):
+                self._samples[size] = plan(size, self._rng(3, size))
+        return self._samples[size]
+
+    def points(self, size: int) -> Sample:
+        pair, drawn = self.integrand.pair, self.weighted(size)
+        # A point with no weight may lie outside the support, where no bet need be defined.
+        z = np.where(drawn.logs[-1, :, None] > -np.inf, drawn.z, drawn.z[np.argmax(drawn.logs[-1])])
+        upper = drawn.logs[1:] if pair.k is None else None
+        weights = Weights(drawn.logs[:1], upper, pair.k or 1.0, True, pair.log_scale - np.log(size))
+        return Sample(pair.space.points(self.target.coordinates(z)[0]), weights, [], drawn.widening)
+
+    def solve(self, query: Query) -> tuple[Answers, Sample]:
+        """Sizes go up fourfold, unless one was given, until the answers are sound and accurate."""
+        size, rtol = self.first_size, self.settings.rtol
+        most = min(MAX_SIZE, MAX_VALUES // self.target.size) if rtol else size * 16
+        while True:
+            sample = self.points(size)
+            answers = sample.answer(replace(query, question=partial(self._guarded, query)))
+            judged = answers.faults[1:3] if query.lenient else answers.faults  # a summary's means
+            error, fault = max(sample.relative, default=0.0), Fault(judged.max())
+            if query.b.event and not np.all((answers.values > 0) & (answers.values < 1)):
+                fault = Fault.FEW_BEYOND
+            if (not fault or fault == Fault.NON_FINITE) and error <= (rtol or np.inf):
+                return answers, sample
+            hopeless = not fault and rtol is not None and error / rtol > most / size
+            if self.settings.size or 4 * size > most or hopeless:
+                if query.lenient and error <= (rtol or np.inf):
+                    return answers, sample
+                why = (
+                    f"there are {reasons(fault)}"
+                    if fault
+                    else f"the relative error is {error:.1e}, not {rtol:.1e}"
+                )
+                raise answers.inaccurate(
+                    f"With {size:,} points {why.replace('draws', 'points')}. Raise the size with "
+                    ".using(size=...), or ask a less extreme question."
+                )
+            size *= 4
+
+    def _guarded(self, query: Query, payoffs: Payoffs) -> list[Optimum]:
+        return list(
+            query.question(
+                replace(payoffs, tails=_RayTails(self, query.b, query.lenient, len(payoffs.b)))
+            )
+        )
+
+
+@dataclass(frozen=True)
+class _RayTails:
+    """The `Tails` of a bet as far as rays show them. A ray can only cast doubt, so that raises."""
+
+    sampler: Sampler
+    term: Term
+    lenient: bool
+    rows: int
+
+    def diverging(self, power: int) -> Mask:
+        found, target = self.sampler.probes[-1].rays, self.sampler.target
+        if not self.lenient and np.any(found.slopes() > -50):
+            x = target.coordinates(found.places.reshape(-1, target.size))[0]
+            space = target.integrand.pair.space
+            b = guarded(lambda part: self.term.on(space.points(x[part])).rows, len(x))
+            with np.errstate(divide="ignore"):
+                if rays.unbounded_along(found, power * np.log(np.abs(b))).any():
+                    raise AccuracyError(
+                        "The bet grows as fast as a tail of the posterior falls, so the bound may "
+                        "be infinite, which a sample cannot show. Ask for a quantile instead."
+                    )
+        return np.zeros((2, 2, self.rows), bool)
+
+    def ends(self, measure: int) -> Array:
+        raise AccuracyError(
+            "A sample cannot show the ends of a support. Use a level inside (0, 1)."
+        )

@@ -1,0 +1,1 @@
+"""Marginals of improper measures: sampling in windows, and gluing the pieces."""

@@ -1,0 +1,118 @@
+"""`Marginal`: a log density on a range, with its error, and as a measure."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from priorbounds import _checks
+from priorbounds._lazy import lazy
+from priorbounds._types import Array
+from priorbounds.measures.estimated import EstimatedDensity
+from priorbounds.measures.measure import Measure
+from priorbounds.measures.supports import Real
+
+_END = 0.08  # the share of the range by which an end is judged
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Marginal:
+    """The log density of a bet on a range, up to a constant. Its total mass may be infinite.
+
+    Attributes
+    ----------
+    x, values
+        A grid over the range, and the log density on it.
+    half_widths
+        Those of a simultaneous 95% band, on the grid.
+    wiggles
+        Random errors that the values might have, shaped (error, grid).
+    window_log_weights
+        The log of each window's share of the mass in the range, if there were windows.
+    """
+
+    x: Array
+    values: Array
+    half_widths: Array
+    wiggles: Array
+    window_log_weights: Array | None = None
+    label: str = "bet"
+    support: Real = field(default_factory=Real)
+
+    @property
+    def between(self) -> tuple[float, float]:
+        return float(self.x[0]), float(self.x[-1])
+
+    def _inside(self, x: ArrayLike) -> Array:
+        places, (low, high) = _checks.places(x, "x"), self.between
+        slack = 1e-9 * (high - low)
+        remedy = f"The marginal is known from {low:g} to {high:g}; as_measure() extrapolates."
+        _checks.refuse(
+            (places < low - slack) | (places > high + slack), places, "x is outside", remedy
+        )
+        return places
+
+    def log_density(self, x: ArrayLike) -> Any:
+        """The natural log of the density, up to a constant."""
+        return np.interp(self._inside(x), self.x, self.values)
+
+    def band(self, x: ArrayLike) -> tuple[Any, Any]:
+        """Curves that hold the whole log density, for some constant, 95 times in 100."""
+        half = np.interp(self._inside(x), self.x, self.half_widths)
+        return self.log_density(x) - half, self.log_density(x) + half
+
+    def _outward_slopes(self, curves: Array) -> Array:
+        """The least-squares slope of each curve over each end, shaped (curve, end)."""
+        low, high = self.between
+        slopes = []
+        for end, sign in [(low, -1), (high, 1)]:
+            steps = np.linspace(-1, 1, 33) * _END * (high - low) / 2
+            places = end + sign * (steps - steps[-1])
+            slopes.append(
+                [np.interp(places, self.x, curve) @ steps / (steps @ steps) for curve in curves]
+            )
+        return np.array(slopes).T
+
+    @lazy
+    def _slopes(self) -> Array:
+        """Those of the estimate, with zero for one that is within its error, or under 2% in all."""
+        slopes, noise = (
+            self._outward_slopes(self.values[None])[0],
+            self._outward_slopes(self.wiggles),
+        )
+        least = 3 * np.sqrt(np.mean(noise**2, axis=0)) + 0.02 / (_END * (self.x[-1] - self.x[0]))
+        return np.where(np.abs(slopes) > least, slopes, 0.0)
+
+    @property
+    def ends(self) -> tuple[str, str]:
+        """Whether the density looks "falling", "flat" or "rising", going out of each end."""
+        low, high = (
+            ("falling", "flat", "rising")[int(np.sign(slope)) + 1] for slope in self._slopes
+        )
+        return low, high
+
+    def __repr__(self) -> str:
+        depths = (self.values.max() - self.values[[0, -1]]) / math.log(10)
+        ends = (
+            f"{shape} at {place:g}, {depth:.1f} orders down"
+            for shape, place, depth in zip(self.ends, self.between, depths, strict=True)
+        )
+        return f"Marginal({self.label}: mode at {self.x[np.argmax(self.values)]:.3g}; {'; '.join(ends)})"
+
+    def as_measure(self) -> Measure:
+        """This density, with each tail continued in a straight line on the log scale.
+
+        Answers from it include the band's error, and are unreliable where the tails decide them.
+        """
+        density = EstimatedDensity(self.x, self.values, self.wiggles[:12], self._slopes)
+        return Measure(density, self.support, hints=self.between)
+
+    def plot(self, ax: Any = None) -> Any:
+        """The density on a log scale, with its band. Takes and returns matplotlib Axes."""
+        from priorbounds.plots import marginal
+
+        return marginal(self, ax)
