@@ -3,7 +3,7 @@ VENV ?= .venv
 # An editable build calls ninja on import, so the environment's own must come first.
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench docs sanitize clean
 
 demo: $(VENV)/.installed
 	@python examples/eight_schools.py build/demo
@@ -21,6 +21,18 @@ lint: $(VENV)/.installed $(VENV)/.group-lint
 
 bench: $(VENV)/.installed $(VENV)/.group-bench
 	python -m pytest -q bench $(ARGS)
+
+docs: $(VENV)/.installed $(VENV)/.group-docs
+	sphinx-build -q -W --keep-going docs build/docs
+
+# The tests, against a core built with AddressSanitizer and UBSan. It needs GCC.
+sanitize: $(VENV)/.installed $(VENV)/.group-test
+	python -m pip install -q --no-build-isolation --no-deps --upgrade --target build/sanitized . \
+	  -Csetup-args=-Db_sanitize=address,undefined -Csetup-args=-Db_lundef=false \
+	  -Csetup-args=-Dc_args=-fno-sanitize-recover=all -Csetup-args=-Doptimization=1
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
+	  ASAN_OPTIONS=detect_leaks=0 MESONPY_EDITABLE_SKIP="$$(echo $(CURDIR)/build/cp*)" \
+	  PYTHONPATH=$(CURDIR)/build/sanitized python -m pytest -q --capture=sys tests $(ARGS)
 
 clean:
 	rm -rf build $(VENV)

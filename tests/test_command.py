@@ -65,3 +65,9 @@ def test_bad_input_is_one_line(files, capsys, extra, message):
     out, err = capsys.readouterr()
     assert (out, len(err.splitlines())) == ("", 1)
     assert message in err
+
+
+def test_vary_and_a_plot(files, capsys, tmp_path):
+    main([*files, "--vary", "mu", "--plot", str(tmp_path / "forest.svg")])
+    assert "every prior for mu" in capsys.readouterr().out
+    assert "range of the mean" in (tmp_path / "forest.svg").read_text()

@@ -47,3 +47,29 @@ def test_improper_posteriors(capsys):
     assert found["haldane"] == pytest.approx(above[0] / above[1], rel=1e-9)
     for e, chance in found["vague"].items():
         assert chance == pytest.approx(np.divide(*stats.beta(e, 10 + e).sf([0.1, 0.01])), rel=1e-8)
+
+
+def test_convergence(capsys):
+    last = run("convergence")["study"].summary().iloc[-1]
+    assert last["half_width_over_sd"] == pytest.approx(last["gamma"], rel=0.01)
+
+
+def test_dippers(capsys):
+    found = run("dippers")
+    assert found["verdict"].reason == "The mass is infinite as lifetime -> inf."
+    assert (found["shape"].ends, found["shape"].values[-1] / np.log(10)) == (
+        ("falling", "flat"),
+        pytest.approx(-68.5, abs=0.06),
+    )
+    assert 0.55 < found["survival"].lower < found["survival"].upper < 0.57
+
+
+def test_butterflies(capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr("sys.argv", ["", str(tmp_path / "figure.png"), "24"])
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    found = run("butterflies")
+    found["ax"].figure.clear()
+    assert "Simulated data" in capsys.readouterr().out
+    assert found["shape"].ends == ("falling", "flat")
+    assert found["plain"].max() < 4
+    assert 15 < found["lifetime"].lower < found["lifetime"].upper < 60

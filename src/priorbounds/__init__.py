@@ -1,7 +1,8 @@
 """The exact range of a posterior answer over every prior between two measures."""
 
-from priorbounds import asymptotic, families
+from priorbounds import asymptotic, families, plots
 from priorbounds.arrays import mean_bounds, ratio_bounds
+from priorbounds.calibration import covering_k
 from priorbounds.draws.files import read_draws
 from priorbounds.errors import AccuracyError, ImproperError, ReliabilityWarning
 from priorbounds.interval import MeasureInterval
@@ -39,6 +40,7 @@ __all__ = [
     "Study",
     "asymptotic",
     "counting",
+    "covering_k",
     "families",
     "from_draws",
     "from_weights",
@@ -49,6 +51,7 @@ __all__ = [
     "log_mass",
     "marginal",
     "mean_bounds",
+    "plots",
     "point_mass",
     "product",
     "propriety",

@@ -1,7 +1,7 @@
 """Checks on input, made once at the public edge."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -113,6 +113,19 @@ def condition(event: Any, values: Any) -> None:
         raise ValueError("Give an event, as in given(lambda t: t > 0), or values to fix.")
     if not (event is None or callable(event) or isinstance(event, str)):
         raise TypeError(f"event must be a function of the parameter, not {event!r:.60}.")
+
+
+def names(value: Any, name: str) -> list[str] | None:
+    """One name or several, or None."""
+    if value is None or isinstance(value, str):
+        return None if value is None else [value]
+    if (
+        not isinstance(value, Iterable)
+        or not (found := list(value))
+        or not all(isinstance(x, str) for x in found)
+    ):
+        raise TypeError(f"{name} must be a parameter's name or a list of them, not {value!r:.60}.")
+    return found
 
 
 def one_of(value: Any, name: str, choices: Sequence[str]) -> str:

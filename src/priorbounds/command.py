@@ -12,8 +12,10 @@ import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
+from priorbounds._extras import extra
 from priorbounds.draws.files import read_draws
 from priorbounds.errors import AccuracyError
+from priorbounds.plots import forest
 from priorbounds.results import digits
 from priorbounds.sources import from_draws
 
@@ -35,8 +37,10 @@ def _parser() -> _Parser:
         epilog="example: priorbounds output_*.csv -k 2",
     )
     add = parser.add_argument
-    add("files", nargs="+", metavar="FILE", help="CmdStan or plain CSV files, a chain in each")
+    add("files", nargs="+", metavar="FILE", help="CSV files of draws, a chain in each; or one .nc")
     add("-k", type=float, default=2.0, help="the factor; half to double is 4 (default: 2)")
+    add("--vary", nargs="+", metavar="NAME", help="doubt only the prior of these scalars, up to 3")
+    add("--plot", metavar="IMAGE", help="also draw a forest plot, in a .png, .pdf or .svg file")
     add("--variables", nargs="+", metavar="NAME", help="what to list (default: every parameter)")
     add("--level", type=float, default=0.95, help="of the credible interval (default: 0.95)")
     add("--format", choices=["table", "csv", "json"], default="table", help="(default: table)")
@@ -50,13 +54,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.simplefilter("always")
         try:
             draws = read_draws(options.files)
-            table = from_draws(draws, k=options.k).summary(options.variables, level=options.level)
+            interval = from_draws(draws, k=options.k, vary=options.vary)
+            table = interval.summary(options.variables, level=options.level)
+            if options.plot:
+                _draw(table, options.plot)
         except OSError as error:
             parser.error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         except (ValueError, TypeError, ImportError, AccuracyError) as error:
             parser.error(str(error))
     if options.format == "table":
-        text = f"{_meaning(repr(draws), options.k)}\n\n{_aligned(table, options.level)}\n"
+        text = f"{_meaning(repr(draws), options.k, options.vary)}\n\n{_aligned(table, options.level)}\n"
     else:
         text = _csv(table) if options.format == "csv" else _json(table)
     try:
@@ -68,16 +75,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _meaning(draws: str, k: float) -> str:
+def _draw(table: pd.DataFrame, path: str) -> None:
+    figure = extra("matplotlib.figure", "plot").Figure(
+        (6, 1.2 + 0.27 * len(table)), layout="constrained"
+    )
+    forest(table, ax=figure.subplots())
+    figure.savefig(path, dpi=150)
+
+
+def _meaning(draws: str, k: float, vary: list[str] | None) -> str:
+    priors = f"prior for {', '.join(vary)}" if vary else "prior"
     return textwrap.fill(
-        "Each range holds the posterior answer under every prior whose odds between any two sets "
-        f"differ from the fitted prior's by at most a factor of {k:g} ({draws}).",
+        f"Each range holds the posterior answer under every {priors} whose odds between any two "
+        f"sets differ from the fitted prior's by at most a factor of {k:g} ({draws}).",
         width=96,
     )
 
 
 def _aligned(table: pd.DataFrame, level: float) -> str:
-    """Each number to one digit past its error's first, so that near bounds can be told apart."""
+    """Each number to the digits that its error supports."""
     rows = [
         [
             "",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -22,9 +22,12 @@ from priorbounds.bounds import (
     tipping,
 )
 from priorbounds.bounds.credible import shortest_interval
+from priorbounds.bounds.density import density
 from priorbounds.bounds.variance import variance
+from priorbounds.calibration import pair_from_quantiles
 from priorbounds.decisions import risk
 from priorbounds.decisions.losses import LossFunction
+from priorbounds.draws.ranking import ranking
 from priorbounds.integrate.settings import Settings
 from priorbounds.measures.measure import Measure
 from priorbounds.measures.pair import Pair
@@ -89,6 +92,22 @@ class MeasureInterval:
         return cls._of(Model(Pair.stable(low, high, beta, gamma), Settings()))
 
     @classmethod
+    def from_quantiles(
+        cls, ranges: Mapping[float, Any], *, lower: Any = None, upper: Any = None
+    ) -> MeasureInterval:
+        """The narrowest class of given shapes in which each quantile spans an expert's range.
+
+        Parameters
+        ----------
+        ranges
+            For each of two or more levels, the ``(low, high)`` that the quantile might be.
+        lower, upper
+            SciPy distributions that give the shapes of L and U. Their locations and scales are
+            fitted. By default L is normal, and U has the shape of L.
+        """
+        return cls._of(Model(pair_from_quantiles(ranges, lower, upper), Settings()))
+
+    @classmethod
     def _of(cls, source: Source) -> MeasureInterval:
         interval = cls.__new__(cls)
         interval._source = source
@@ -99,6 +118,15 @@ class MeasureInterval:
 
     def _ask(self, question: Question, bet: Bet, needs: Any = "members") -> Answers:
         return self._source.answer(Query(question, Term(bet), needs=needs))
+
+    def _whole(self, question: str) -> Source:
+        """The source, for a question that can only vary every prior."""
+        if self._source.restricted:
+            raise ValueError(
+                f"{question} cannot keep to vary, and will not vary every prior in its place. Ask "
+                "it of from_draws(draws, k=...) if that is what you mean."
+            )
+        return self._source
 
     def _model(self, wanted: str) -> Model:
         if not isinstance(self._source, Model):
@@ -146,6 +174,10 @@ class MeasureInterval:
             return self
         settings = self._source.settings.changed(method, size, rtol, rng)
         return self._of(Model(self._source.pair, settings))
+
+    def with_k(self, k: float) -> MeasureInterval:
+        """The interval from this one's L to k L."""
+        return self._of(self._source.with_k(_checks.ratio_k(k)))
 
     def update(self, log_likelihood: Function, *, hints: Any = None) -> MeasureInterval:
         """Bayes' theorem: both measures times a likelihood. The result may be improper.
@@ -205,6 +237,15 @@ class MeasureInterval:
         cuts = _checks.places(x, "x")
         return self._ask(partial(quantile.cdf, cuts=cuts.ravel()), bet).bounds(cuts.shape)
 
+    def density(self, x: ArrayLike, bet: Bet = None) -> Bounds:
+        """The range of the density of a continuous bet, with the axes of ``x`` before the bet's.
+
+        On given points or a sample it is smoothed, by a normal kernel.
+        """
+        places = _checks.places(x, "x")
+        _checks.finite(places, "x")
+        return density(self._whole("density"), Term(bet), places.ravel()).bounds(places.shape)
+
     def credible_interval(self, level: float, bet: Bet = None, *, kind: str = "shortest") -> Bounds:
         """An interval that has probability at least ``level`` under every member.
 
@@ -221,11 +262,11 @@ class MeasureInterval:
 
         The upper bound can be less than Theorem 4.3's, which `decide` gives.
         """
-        return risk.bayes_risk(self._source, loss, decisions)
+        return risk.bayes_risk(self._whole("bayes_risk"), loss, decisions)
 
     def decide(self, loss: LossFunction, decisions: Sequence[Any] | Real) -> risk.Decision:
         """The minimax decision, its risk (Theorem 4.3), and the decisions that none beats."""
-        return risk.decide(self._source, loss, decisions)
+        return risk.decide(self._whole("decide"), loss, decisions)
 
     def tipping_k(self, bet: Bet, threshold: float) -> Estimate:
         """The least k for which the class from L to kL lets the mean reach ``threshold``.
@@ -239,14 +280,25 @@ class MeasureInterval:
     def extreme(self, bet: Bet, side: str) -> member.Member:
         """The member that attains the ``"lower"`` or the ``"upper"`` mean of a scalar bet."""
         _checks.one_of(side, "side", ["lower", "upper"])
-        return member.extreme(self._source.payoffs(Query(ratio.ratio, Term(bet))), side)
+        return member.extreme(self._whole("extreme").payoffs(Query(ratio.ratio, Term(bet))), side)
 
     def approximate_mean(self, bet: Bet = None) -> asymptote.ApproximateBounds:
         """Theorem 5.4's b_N +- sigma_N gamma(k_N), with those three as ``mean``, ``std`` and ``k``.
 
         It is unreliable where the bet is far from normal (Definition 5.3).
         """
-        return asymptote.approximation(self._ask(asymptote.with_normality, bet))
+        return asymptote.approximation(
+            self._whole("approximate_mean").answer(Query(asymptote.with_normality, Term(bet)))
+        )
+
+    def rank_priors(
+        self, bet: Bet = None, among: str | Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """How far each parameter's prior alone can move the mean of a bet, the farthest first.
+
+        For draws with a ``k``. For a probability, give the event as the bet.
+        """
+        return ranking(self._source, bet, _checks.names(among, "among"))
 
     def summary(
         self, variables: str | Sequence[str] | None = None, *, level: float = 0.95
@@ -258,5 +310,5 @@ class MeasureInterval:
         ``reliable`` speaks of the bounds on the mean. Any other answer that is unreliable has an
         infinite error, and its reason is in ``note``.
         """
-        names = [variables] if isinstance(variables, str) else variables
+        names = _checks.names(variables, "variables")
         return summary.summary(self._source, names, _checks.level(level))

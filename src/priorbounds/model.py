@@ -28,6 +28,7 @@ class Model:
 
     pair: Pair
     settings: Settings
+    restricted = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.pair, self.settings)  # without the points, which it can make again
@@ -97,6 +98,9 @@ class Model:
 
     def fixing(self, values: Mapping[str, Any]) -> Model:
         return replace(self, pair=self.pair.both(lambda m: m.given(**values)))
+
+    def with_k(self, k: float) -> Model:
+        return replace(self, pair=Pair.around(self.pair.lower, k))
 
     def describe(self) -> str:
         if self.pair.k is not None:

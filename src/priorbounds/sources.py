@@ -1,5 +1,6 @@
 """Intervals of measures from points that the user has: a finite space, or draws."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -8,6 +9,8 @@ from priorbounds import _checks
 from priorbounds._types import Array
 from priorbounds.draws.chains import chains_of
 from priorbounds.draws.containers import draws_of, points_of
+from priorbounds.draws.reweighting import reweighted
+from priorbounds.draws.varied import varying
 from priorbounds.interval import MeasureInterval
 from priorbounds.points.finite import FiniteSpace
 from priorbounds.points.named import size_of
@@ -53,7 +56,13 @@ def _one_each(weights: ArrayLike | None, name: str, n: int) -> Array | None:
 
 
 def from_draws(
-    draws: Any, *, k: float | None = None, log_weights: ArrayLike | None = None
+    draws: Any,
+    *,
+    k: float | None = None,
+    prior: MeasureInterval | None = None,
+    fitted: Any = None,
+    vary: str | Sequence[str] | None = None,
+    log_weights: ArrayLike | None = None,
 ) -> MeasureInterval:
     """The posteriors of every prior whose odds differ from the fitted prior's by at most k.
 
@@ -66,6 +75,12 @@ def from_draws(
     k
         The most by which the prior odds between any two sets may change. Half to double the
         density is k = 4.
+    prior, fitted
+        In place of ``k``: an interval of priors for some parameters, and their marginal prior in
+        the fit, as a measure or a SciPy distribution.
+    vary
+        Up to three scalars whose marginal prior is in doubt. The prior of the others, given those,
+        stays as fitted. By default every prior varies or, with ``prior``, its parameters' does.
     log_weights
         Importance weights that turn the draws into the fitted posterior, up to a constant.
 
@@ -76,6 +91,17 @@ def from_draws(
     >>> from_draws(draws, k=2).mean()
     Bounds([-0.28 ± 0.02, 0.27 ± 0.02])
     """
-    if k is None:
-        raise ValueError("Give k, the most by which the prior odds may change, such as k=2.")
-    return MeasureInterval._of(chains_of(draws_of(draws), _checks.ratio_k(k), log_weights))
+    if (k is None) == (prior is None) or (prior is None) != (fitted is None):
+        raise ValueError(
+            "Give k, the most by which the prior odds may change, such as k=2. Or give both prior, "
+            "an interval of priors, and fitted, the prior that the draws were made under."
+        )
+    names = _checks.names(vary, "vary")
+    chains = chains_of(draws_of(draws), 1.0 if k is None else _checks.ratio_k(k), log_weights)
+    if prior is None:
+        return MeasureInterval._of(chains if names is None else varying(chains, names))
+    if not isinstance(prior, MeasureInterval):
+        raise TypeError(
+            f"prior must be a MeasureInterval, not {prior!r:.60}. For one prior, use MeasureInterval.around(prior, k=1)."
+        )
+    return MeasureInterval._of(reweighted(chains, prior._model("prior").pair, fitted, names))

@@ -175,6 +175,12 @@ def test_an_infinite_k_gives_the_essential_range():
     post = around(stats.norm(), k=np.inf)
     assert tuple(post.mean()) == (-np.inf, np.inf)
     assert_holds(post.mean(lambda t: t * np.exp(-t * t / 2)), np.exp(-0.5) * np.array([-1, 1]))
+    assert_holds(post.mean(lambda t: t / (1 + t * t)), (-0.5, 0.5))
+    assert_holds(
+        HILL.with_k(np.inf).mean(lambda p: 1 / (1 + (p["a"] - 2) ** 2 + (p["b"] - 1) ** 2)),
+        (0, 1),
+        1e-6,
+    )
     assert tuple(post.probability(lambda t: t > 50)) == (0, 1)
     assert tuple(post.given(lambda t: abs(t - 1) < 2).variance()) == pytest.approx((0, 4), abs=1e-9)
 

@@ -249,7 +249,8 @@ cdef inline Kind kind_of(Mesh mesh, const Element* whole, double a, double b) no
 
 cdef bint one_cell(Mesh mesh, Py_ssize_t i, Py_ssize_t j, const double* f, double top) noexcept:
     """Whether gaps i to j are smooth enough to be one cell: at most 3 sd of a normal, and not
-    varying mostly in the eighth that is nearest an end of the piece, as a power does."""
+    varying mostly in the eighth that is nearest an end of the piece, as a power does. Nor may they
+    span so many orders of magnitude that a bet's features at the smaller ones would be lost."""
     cdef const Piece* piece = mesh.piece(&mesh.elements[i])
     cdef double a = mesh.elements[i].a, b = mesh.elements[j - 1].b, x, step
     cdef double sds = 0, change = 0, near = 0
@@ -261,7 +262,7 @@ cdef bint one_cell(Mesh mesh, Py_ssize_t i, Py_ssize_t j, const double* f, doubl
         step, x = fabs(f[node + 1] - f[node]), mesh.xs[node] / 2 + mesh.xs[node + 1] / 2
         change += step
         near += step * (8 * (x - piece.low) < b - a or 8 * (piece.high - x) < b - a)
-    return sds <= 3 and near <= 0.35 * change + 1e-9
+    return sds <= 3 and near <= 0.35 * change + 1e-9 and span(piece, a, b) < 14
 
 
 cdef int promote(

@@ -19,9 +19,9 @@ _LOGITS = np.array([-np.inf, -14, -9, -6, -4, *np.linspace(-3, 3, 9), 4, 6, 9, 1
 _STENCIL = np.arange(-2.0, 3)
 
 
-def shortest_interval(source: Source, term: Term, level: float) -> Answers:
+def shortest_interval(source: Source, term: Term, level: float, lenient: bool = False) -> Answers:
     if not source.adaptive:
-        return source.answer(Query(partial(shortest, level=level), term))
+        return source.answer(Query(partial(shortest, level=level), term, lenient=lenient))
     if level in (0, 1):
         return source.answer(Query(partial(equal_tailed, level=level), term))
     tried = source.answer(_query(term, level, _LOGITS, rough=True))

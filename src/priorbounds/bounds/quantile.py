@@ -54,8 +54,8 @@ def shortest(payoffs: Payoffs, level: float) -> list[Optimum]:
         return np.where((b < low[:, None]) | (b > high[:, None]), level, level - 1)
 
     return [
-        Optimum(low, payoffs.scaled, gain, lambda noise: search(noise)[0], switch),
-        Optimum(high, payoffs.scaled, gain, lambda noise: search(noise)[1], switch),
+        Optimum(low, payoffs.scaled, gain, lambda noise: search(noise)[0], switch, mixed=True),
+        Optimum(high, payoffs.scaled, gain, lambda noise: search(noise)[1], switch, mixed=True),
     ]
 
 

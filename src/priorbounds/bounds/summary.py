@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from priorbounds._types import Array
 from priorbounds.bounds.credible import shortest_interval
 from priorbounds.bounds.quantile import cdf, shortest
 from priorbounds.bounds.ratio import diverging, ratio
@@ -57,45 +56,44 @@ def _together(payoffs: Payoffs, level: float) -> list[Optimum]:
 
 
 def _apart(source: Source, term: Term, level: float) -> Answers:
-    """The same for a source that chooses points for each, where any one may have no answer."""
-    labels, columns = (
-        source.answer(Query(partial(cdf, cuts=np.array([np.inf])), term, rough=True)).labels,
-        [],
+    """The same, a question at a time. Under quadrature, any one may have no answer."""
+    ask = partial(Query, b=term, lenient=True)
+    parts = [
+        _or_fault(1, partial(source.answer, ask(_base_mean))),
+        _or_fault(2, partial(source.answer, ask(ratio))),
+        _or_fault(2, partial(source.answer, ask(partial(variance, root=True)))),
+        _or_fault(2, partial(shortest_interval, source, term, level, lenient=True)),
+        _or_fault(1, partial(source.answer, ask(partial(tipping, threshold=0.0), needs="lower"))),
+    ]
+    values, errors, faults = map(
+        np.vstack, zip(*((x.values, x.errors, x.faults) for x in parts), strict=True)
     )
-    for entry in map(term.entry, range(len(labels))):
-        asks: list[tuple[int, Callable[[], Answers]]] = [
-            (1, partial(source.answer, Query(_base_mean, entry))),
-            (2, partial(source.answer, Query(ratio, entry))),
-            (2, partial(source.answer, Query(partial(variance, root=True), entry))),
-            (2, partial(shortest_interval, source, entry, level)),
-            (
-                1,
-                partial(
-                    source.answer, Query(partial(tipping, threshold=0.0), entry, needs="lower")
-                ),
-            ),
-        ]
-        values, errors, faults = zip(*(_or_fault(*ask) for ask in asks), strict=True)
-        columns.append(Answers(np.vstack(values), np.vstack(errors), np.vstack(faults), (), []))
-    return side_by_side(columns, (len(labels),), labels)
+    return replace(parts[0], values=values, errors=errors, faults=faults)
 
 
-def _or_fault(count: int, ask: Callable[[], Answers]) -> tuple[Array, Array, Any]:
+def _or_fault(count: int, ask: Callable[[], Answers]) -> Answers:
     try:
-        found = ask()
+        return ask()
     except (ImproperError, AccuracyError) as error:
         fault = Fault.NO_MEAN if isinstance(error, ImproperError) else Fault.UNRESOLVED
-        return (
+        return Answers(
             np.full((count, 1), np.nan),
             np.zeros((count, 1)),
             np.full((count, 1), fault, np.int8),
+            (),
+            [],
         )
-    return found.values, found.errors, found.faults
 
 
 def summary(source: Source, names: Sequence[str] | None, level: float) -> pd.DataFrame:
     term = Term(Parameters(names))
     if source.adaptive:
+        labels = source.answer(
+            Query(partial(cdf, cuts=np.array([np.inf])), term, rough=True)
+        ).labels
+        parts = [_apart(source, term.entry(row), level) for row in range(len(labels))]
+        return _table(side_by_side(parts, (len(labels),), labels))
+    if source.restricted:
         return _table(_apart(source, term, level))
     return _table(source.answer(Query(partial(_together, level=level), term, lenient=True)))
 

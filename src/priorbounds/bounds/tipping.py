@@ -14,15 +14,22 @@ def tipping(payoffs: Payoffs, threshold: float) -> list[Optimum]:
     It is NaN where L has no mass.
     """
     weights, b = payoffs.weights.base.scaled, payoffs.b - threshold
-    over, under = weights.signed_sums(b)[:2]
-    needed, available = np.maximum(over, under), np.minimum(over, under)
+    above = b > 0 if payoffs.score is None else payoffs.score > threshold
+    if payoffs.score is None:
+        over, under = weights.signed_sums(b)[:2]
+    else:
+        over, under = weights.totals(b * above), -weights.totals(b * ~above)
+    needed, available = np.maximum(over, under), np.maximum(np.minimum(over, under), 0)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         k = np.where(weights.void, np.nan, np.where(needed > 0, needed / available, 1.0))
 
     def gain() -> Array:
         """The weights are those of L alone, so the gain carries the factor k."""
-        towards = np.where(over > under, -1.0, 1.0)[:, None] * b
-        return np.maximum(towards * np.where(k < np.inf, k, 1)[:, None], 0) + np.minimum(towards, 0)
+        falling = (over > under)[:, None]
+        factor = np.where(falling, -1.0, 1.0)
+        return np.asarray(
+            b * np.where(above != falling, factor * np.where(k < np.inf, k, 1)[:, None], factor)
+        )
 
     optimum = Optimum(k, weights, gain, lambda noise: noise / available)
     if payoffs.tails is None:

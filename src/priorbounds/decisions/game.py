@@ -6,6 +6,7 @@ decisions and the members, which is solved by adding the members that matter one
 
 import numpy as np
 
+from priorbounds._threads import serial_blas
 from priorbounds._types import Array
 from priorbounds.bounds.member import greatest
 from priorbounds.errors import AccuracyError
@@ -44,6 +45,7 @@ class _Master:
         return np.abs(self.lp.getSolution().row_dual[1:])
 
 
+@serial_blas()
 def solve_game(losses: Array, weights: Scaled, start: int) -> tuple[Array, Array]:
     """The best shares for the rows of ``losses``, and the least favourable probabilities.
 

@@ -59,7 +59,11 @@ class Chains(FiniteSpace):
         beyond = effective.min(axis=0) if optimum.normalised else effective.sum(axis=0)
         faults[beyond * np.minimum(efficiency, 1) < MIN_BEYOND] = Fault.FEW_BEYOND
         for side, row in zip(*np.nonzero(tails.stands_out(largest, total, count)), strict=True):
-            terms = gain[row] * w.member(bool(side == 0)).ravel() * (-1 if side else 1)
+            terms = (
+                gain[row]
+                * np.broadcast_to(w.member(bool(side == 0)), gain.shape)[row]
+                * (-1 if side else 1)
+            )
             if tails.heavy(terms, b[row]):
                 faults[row] = Fault.HEAVY_TAILS
         faults[efficiency * gain.shape[1] < MIN_EFFECTIVE] = Fault.SLOW

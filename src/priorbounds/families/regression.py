@@ -12,6 +12,7 @@ import numpy as np
 
 from priorbounds import _checks
 from priorbounds._core import likelihoods
+from priorbounds._threads import serial_blas
 from priorbounds._types import Array
 from priorbounds.families.common import (
     LogLikelihood,
@@ -147,6 +148,7 @@ class LinearRegression(_Regression):
             f"{self}.likelihood", self._normal, (triangle, fitted, residual), constant
         )
 
+    @serial_blas()
     def _normal(self, points: Any, triangle: Array, fitted: Array, residual: float) -> Array:
         beta, sigma = with_scale(points, "beta", self.scale)
         misfit = np.linalg.norm(self._coefficients(beta) @ triangle.T - fitted, axis=-1)

@@ -178,6 +178,8 @@ def _bulk(lines: Lines, rtol: float) -> Cuts:
 
 def _first_lines(layout: Layout, along: _Along, rtol: float) -> tuple[Grid, Array]:
     lines = Lines(**vars(survey(layout.axes[along.axis], len(along.problem), along)))
+    if layout.integrand.flat:  # the probes show a support better than cells sized for its mass
+        return Grid(_OnField(along), lines), np.zeros(len(along.problem))
     return for_mass(Grid(_OnField(along), lines.refined(_bulk(lines, rtol), along)), rtol)
 
 
@@ -196,7 +198,7 @@ def _first_plane(layout: Layout) -> tuple[Grid, Array]:
                 f"{np.nanmax(found.failures):g}. Centre and scale the parameters."
             )
     outer = Lines(found.mesh, found.f, found.noise + NOISE, found.failures)
-    mesh, _ = outer.cut(_bulk(outer, layout.rtol))
+    mesh, _ = outer.cut(Cuts(outer.mesh) if layout.integrand.flat else _bulk(outer, layout.rtol))
     inner, copies = layout.inner_lines(mesh.x, mesh.line)
     inner = inner.gathered(inner, copies)
     # A line that was found empty stays so, though it may have been a NaN in a dead tail.
@@ -207,7 +209,7 @@ def _first_plane(layout: Layout) -> tuple[Grid, Array]:
     )
     inner = replace(inner, f=f, failures=failures)
     grid = Grid(layout, inner, Lines(mesh, inner.log_masses, outer.noise, outer.failures))
-    return for_mass(grid, layout.rtol)
+    return (grid, np.zeros(grid.count)) if layout.integrand.flat else for_mass(grid, layout.rtol)
 
 
 def _layout(
@@ -233,7 +235,10 @@ def first_grid(integrand: Integrand, rtol: float) -> tuple[Layout, Grid, Array]:
     """A grid that resolves the mass of both measures, and the relative error of that mass."""
     pair, poles = integrand.pair, list[float]()
     single = pair.space.size == 1 and integrand.likelihood is None
-    fineness, regions = int(single), Regions(pair, _likely_points(pair) if pair.events else None)
+    fineness, regions = (
+        (2 * single or 1) if integrand.flat else int(single),
+        Regions(pair, _likely_points(pair) if pair.events else None),
+    )
     while True:
         layout = _layout(integrand, rtol, fineness, regions, poles)
         if pair.space.size == 2:

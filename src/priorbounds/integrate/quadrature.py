@@ -91,7 +91,6 @@ class Quadrature:
     def solve_over_support(self, query: Query) -> Solution:
         """Where a member may sit on any one point, only the bet's least and greatest matter."""
         layout, grid, _ = self.first
-        grid = grid.divided(1, 0.0).divided(2, 0.0, outer_too=False)
         run = _Run(self, Nodes(layout, grid, query), self.rtol, void=True)
         grid = run.nodes.grid
         last = np.array(np.nan)

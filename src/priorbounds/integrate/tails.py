@@ -91,7 +91,7 @@ def limits(lines: Lines, b: Array) -> tuple[Array, Array]:
     """
     value, step, before, width, width_before = decay.last_steps(lines.mesh, b)
     ratio = step / before
-    growing = (ratio * width_before / width >= 0.4) & (np.abs(step) > 1e-3 * np.abs(value))
+    growing = (ratio * width_before / width >= 0.4) & (step / value > 1e-3)
     # Over even distances, shrinking steps are summed as a geometric series (Aitken).
     even = (np.abs(width / width_before - 1) < 1e-2) & (ratio > 0) & (ratio < 0.4)
     limit = value + np.where(even, step * ratio / (1 - ratio), 0.0)

@@ -28,6 +28,7 @@ class FiniteSpace:
     points: Points
     weights: Weights
     adaptive = False
+    restricted = False
 
     def answer(self, query: Query) -> Answers:
         values, b, c, broken = self._evaluate(query)
@@ -79,6 +80,11 @@ class FiniteSpace:
             equal = self.points[name] == _checks.floats(value, name)
             inside &= equal.reshape(len(inside), -1).all(axis=1)
         return replace(self, weights=self.weights.restricted(inside))
+
+    def with_k(self, k: float) -> Self:
+        lower = self.weights.logs(size_of(self.points))[0] if k == np.inf else self.weights.lower
+        log = self.weights.log or k == np.inf
+        return replace(self, weights=replace(self.weights, lower=lower, upper=None, k=k, log=log))
 
     def describe(self) -> str:
         return f"{size_of(self.points)} weighted points, {self._class()}"

@@ -37,7 +37,8 @@ class Tails(Protocol):
 class Payoffs:
     """Finite values of a bet ``b``, shaped (row, point), and of a denominator ``c`` if any.
 
-    A row is one scalar of the bet under one posterior. Rows are solved independently.
+    A row is one scalar of the bet under one posterior. Rows are solved independently. Where a
+    member may switch only as a function of some parameters, ``score`` is b's expectation given them.
     """
 
     b: Array
@@ -45,6 +46,7 @@ class Payoffs:
     c: Array | None = None
     points: Points | None = None
     tails: Tails | None = None
+    score: Array | None = None
 
     @property
     def scaled(self) -> Scaled:

@@ -35,6 +35,10 @@ class Source(Protocol):
     def adaptive(self) -> bool:
         """Whether it chooses new points for each query, and stands for a continuum between them."""
 
+    @property
+    def restricted(self) -> bool:
+        """Whether members may switch only as functions of some of the parameters."""
+
     def answer(self, query: Query) -> Answers: ...
 
     def payoffs(self, query: Query) -> Payoffs:
@@ -45,5 +49,8 @@ class Source(Protocol):
     def given(self, event: Bet) -> Source: ...
 
     def fixing(self, values: Mapping[str, Any]) -> Source: ...
+
+    def with_k(self, k: float) -> Source:
+        """The class from L to k L."""
 
     def describe(self) -> str: ...

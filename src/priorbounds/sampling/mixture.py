@@ -9,6 +9,7 @@ import numpy as np
 
 from priorbounds._core.logs import log_sums
 from priorbounds._lazy import lazy
+from priorbounds._threads import serial_blas
 from priorbounds._types import Array
 
 _SCORES = np.linspace(-8.3, 8.3, 2**14)
@@ -58,6 +59,7 @@ class Mixture:
     def with_df(self, df: float) -> Mixture:
         return replace(self, dfs=np.full_like(self.dfs, df))
 
+    @serial_blas()
     def draw(self, uniforms: Array) -> Array:
         """Points from uniforms with d + 2 columns: a component, a radius, and a direction."""
         from scipy.special import ndtri
@@ -71,6 +73,7 @@ class Mixture:
             points[rows] = self.centres[c] + (own[:, 1:] * stretch[:, None]) @ self.frames[c].T
         return points
 
+    @serial_blas()
     def squares(self, points: Array) -> Array:
         """The squared distance of each point from each component, in its frame."""
         found = np.empty((len(points), len(self.shares)))
@@ -92,6 +95,7 @@ class Mixture:
     def log_density(self, points: Array) -> Array:
         return self.parts(self.squares(points))[0]
 
+    @serial_blas()
     def refitted(self, points: Array, weights: Array) -> Mixture:
         """One step of EM. A component with few points stays near where it was, or is dropped."""
         d, squares = points.shape[1], self.squares(points)
@@ -118,6 +122,7 @@ class Mixture:
             shares[kept] / shares[kept].sum(), centres[kept], frames[kept], self.dfs[kept]
         )
 
+    @serial_blas()
     def split(self, points: Array, weights: Array, most: int) -> Mixture:
         """With up to ``most`` of the heaviest components cut in two, along their most skewed axis."""
         own = self.parts(self.squares(points))[1] * weights[:, None]

@@ -16,7 +16,7 @@ from priorbounds.measures.estimated import EstimatedDensity
 from priorbounds.measures.measure import Measure
 from priorbounds.measures.supports import Real
 
-_END = 0.08  # the share of the range by which an end is judged
+_ENDS = (0.08, 0.01)  # shares of the range by which an end is judged: the last that can tell
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,12 +65,12 @@ class Marginal:
         half = np.interp(self._inside(x), self.x, self.half_widths)
         return self.log_density(x) - half, self.log_density(x) + half
 
-    def _outward_slopes(self, curves: Array) -> Array:
+    def _outward_slopes(self, curves: Array, share: float) -> Array:
         """The least-squares slope of each curve over each end, shaped (curve, end)."""
         low, high = self.between
         slopes = []
         for end, sign in [(low, -1), (high, 1)]:
-            steps = np.linspace(-1, 1, 33) * _END * (high - low) / 2
+            steps = np.linspace(-1, 1, 33) * share * (high - low) / 2
             places = end + sign * (steps - steps[-1])
             slopes.append(
                 [np.interp(places, self.x, curve) @ steps / (steps @ steps) for curve in curves]
@@ -80,12 +80,12 @@ class Marginal:
     @lazy
     def _slopes(self) -> Array:
         """Those of the estimate, with zero for one that is within its error, or under 2% in all."""
-        slopes, noise = (
-            self._outward_slopes(self.values[None])[0],
-            self._outward_slopes(self.wiggles),
-        )
-        least = 3 * np.sqrt(np.mean(noise**2, axis=0)) + 0.02 / (_END * (self.x[-1] - self.x[0]))
-        return np.where(np.abs(slopes) > least, slopes, 0.0)
+        found = np.zeros(2)
+        for share in _ENDS:
+            slopes, *noise = self._outward_slopes(np.vstack([self.values, self.wiggles]), share)
+            least = 4 * np.sqrt(np.mean(np.square(noise), axis=0)) + 0.02 / (share * np.ptp(self.x))
+            found = np.where(np.abs(slopes) > least, slopes, found)
+        return found
 
     @property
     def ends(self) -> tuple[str, str]:

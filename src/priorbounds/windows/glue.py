@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from priorbounds import _checks
+from priorbounds._threads import serial_blas
 from priorbounds._types import Array
 from priorbounds.errors import AccuracyError
 from priorbounds.windows.curve import Marginal
 from priorbounds.windows.spline import Spline
 
 
+@serial_blas()
 def glue(draws: Any, windows: Any, *, method: str = "spline") -> Marginal:
     """The density over a range, from a chain in each of some windows that cover it.
 
