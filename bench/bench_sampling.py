@@ -56,7 +56,8 @@ def compare(work, measure, bet, peers):
         ratio = theirs * their_error**2 / (seconds * error**2)
         NOTES.append(
             f"{work}, at equal error: {ratio:.0f}x {name} (target {target}); error {error:.2g} in "
-            f"{seconds:.2g} s against {their_error:.2g} in {theirs:.2g} s{'  MISSED' * int(ratio < target)}"
+            f"{seconds:.2g} s against {their_error:.2g} in "
+            f"{theirs:.2g} s{'  MISSED' * int(ratio < target)}"
         )
 
 

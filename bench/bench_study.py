@@ -90,6 +90,7 @@ def test_growth():
         tracemalloc.start()
         results = study(n)[1]
         NOTES.append(
-            f"memory beyond the results at {n:.0e}: {(tracemalloc.get_traced_memory()[1] - results) / 1e6:.0f} MB"
+            f"memory beyond the results at {n:.0e}: "
+            f"{(tracemalloc.get_traced_memory()[1] - results) / 1e6:.0f} MB"
         )
         tracemalloc.stop()

@@ -1,4 +1,4 @@
-"""European dippers (Marzolin's data, in Lebreton et al. 1992): an improper posterior from real data.
+"""European dippers (Marzolin's data, in Lebreton et al. 1992): a real improper posterior.
 
 Under the prior 1 / mortality, birds that are never seen again might be immortal and merely unlucky.
 That is most unlikely, but it holds for every long lifetime, and so has infinite mass.

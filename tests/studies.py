@@ -17,7 +17,7 @@ def run(k=2, **changes):
 
 @dataclass
 class Fatal:
-    """The parameter itself. The first process other than ``spared`` to use it ``after`` times dies."""
+    """The parameter itself. The first process but ``spared`` to use it ``after`` times dies."""
 
     marker: Path
     spared: int

@@ -1,63 +1,49 @@
-"""The exact range of a posterior answer over every prior between two measures."""
+"""The exact range of a posterior answer over every prior between two measures.
 
-from priorbounds import asymptotic, families, plots
-from priorbounds.arrays import mean_bounds, ratio_bounds
-from priorbounds.calibration import covering_k
-from priorbounds.draws.files import read_draws
-from priorbounds.errors import AccuracyError, ImproperError, ReliabilityWarning
-from priorbounds.interval import MeasureInterval
-from priorbounds.mass import log_mass, propriety
-from priorbounds.measures.measure import Measure
-from priorbounds.measures.standard import (
-    counting,
-    haldane,
-    lebesgue,
-    point_mass,
-    product,
-    scale_invariant,
-)
-from priorbounds.measures.supports import Integer, Real
-from priorbounds.results import Bounds, Estimate
-from priorbounds.sampling.anywhere import sample
-from priorbounds.sources import from_draws, from_weights
-from priorbounds.study.results import Study, load_study
-from priorbounds.study.simulate import simulate
-from priorbounds.windows.curve import Marginal
-from priorbounds.windows.glue import glue
-from priorbounds.windows.marginal import marginal
+Each public name is imported when first used. Type checkers read them from ``__init__.pyi``.
+"""
 
-__all__ = [
-    "AccuracyError",
-    "Bounds",
-    "Estimate",
-    "ImproperError",
-    "Integer",
-    "Marginal",
-    "Measure",
-    "MeasureInterval",
-    "Real",
-    "ReliabilityWarning",
-    "Study",
-    "asymptotic",
-    "counting",
-    "covering_k",
-    "families",
-    "from_draws",
-    "from_weights",
-    "glue",
-    "haldane",
-    "lebesgue",
-    "load_study",
-    "log_mass",
-    "marginal",
-    "mean_bounds",
-    "plots",
-    "point_mass",
-    "product",
-    "propriety",
-    "ratio_bounds",
-    "read_draws",
-    "sample",
-    "scale_invariant",
-    "simulate",
-]
+import importlib
+from typing import Any
+
+_PUBLIC = {
+    "": ["asymptotic", "families", "plots"],
+    "arrays": ["mean_bounds", "ratio_bounds"],
+    "calibration": ["covering_k"],
+    "draws.files": ["read_draws"],
+    "errors": ["AccuracyError", "ImproperError", "ReliabilityWarning"],
+    "interval": ["MeasureInterval"],
+    "mass": ["log_mass", "propriety"],
+    "measures.measure": ["Measure"],
+    "measures.standard": [
+        "counting",
+        "haldane",
+        "lebesgue",
+        "point_mass",
+        "product",
+        "scale_invariant",
+    ],
+    "measures.supports": ["Integer", "Real"],
+    "results": ["Bounds", "Estimate"],
+    "sampling.anywhere": ["sample"],
+    "sources": ["from_draws", "from_weights"],
+    "study.results": ["Study", "load_study"],
+    "study.simulate": ["simulate"],
+    "windows.curve": ["Marginal"],
+    "windows.glue": ["glue"],
+    "windows.marginal": ["marginal"],
+}
+_HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = importlib.import_module(f"{__name__}.{_HOMES[name] or name}")
+    globals()[name] = getattr(module, name) if _HOMES[name] else module
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

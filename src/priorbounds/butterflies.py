@@ -34,7 +34,7 @@ _LOG_LIFETIMES = np.linspace(-4, 30, 341)  # in units of the shortest gap betwee
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """``traps`` holds an (x, y) for each, and ``days`` the rising times at which all are checked."""
+    """``traps`` holds an (x, y) for each, and ``days`` the rising times of the checks."""
 
     traps: Array
     days: Array
@@ -153,13 +153,16 @@ class Survey:
         shortest, block = np.diff(self.days).min(), self._period * len(self.traps)
         if radius[1] > 0.7 * sigma[0] * np.sqrt(shortest):
             raise ValueError(
-                f"The radius may reach {radius[1]:g}, past the limit of {0.7 * sigma[0] * np.sqrt(shortest):.3g} "
+                f"The radius may reach {radius[1]:g}, "
+                f"past the limit of {0.7 * sigma[0] * np.sqrt(shortest):.3g} "
                 "for the least sigma and the shortest gap between days. Narrow the ranges."
             )
         if block > _MAX_BLOCK or block * len(self.days) * len(self.traps) > _MAX_KERNEL:
             raise ValueError(
-                f"{len(self.traps)} traps on a schedule of {len(self.days)} days that repeats after "
-                f"{self._period} are past the limit. Use fewer traps or days, or a regular schedule."
+                f"{len(self.traps)} traps on a schedule of "
+                f"{len(self.days)} days that repeats after "
+                f"{self._period} are past the limit. Use fewer traps or days, "
+                "or a regular schedule."
             )
         captures = _Captures(self, histories)
         nodes = [chebyshev.chebpts1(n) for n in (9, 5)]
@@ -201,7 +204,8 @@ class _Captures:
                 and np.all(np.diff(history[:, 0]) > 0)
             ):
                 raise ValueError(
-                    f"histories[{i}] must be rows of (index of the day, index of the trap), counted "
+                    f"histories[{i}] must be rows of (index of the day, index of the trap), "
+                    "counted "
                     "from 0, on rising days."
                 )
         if not own:

@@ -25,7 +25,7 @@ _UNBOUNDED = 700.0  # a log ratio past this is no float
 
 @dataclass(frozen=True)
 class Covering:
-    """The least ``k`` that covers some priors, which is ``inf`` if none does; and the ``reason``."""
+    """The least ``k`` that covers some priors, or ``inf`` if none does; and the ``reason``."""
 
     k: float
     reason: str
@@ -58,7 +58,8 @@ def covering_k(base: Any, alternatives: Iterable[Any]) -> Covering:
     return Covering(
         np.inf,
         f"No k covers alternative {worst}, {others[worst]}: its ratio to the base tends to 0 or to "
-        "infinity. Use MeasureInterval.envelope of the priors, or restrict them all with .given(...).",
+        "infinity. Use MeasureInterval.envelope of the priors, "
+        "or restrict them all with .given(...).",
     )
 
 
@@ -130,7 +131,8 @@ def _ranges(ranges: Any) -> tuple[Array, Array]:
         or not np.ptp(ends.sum(axis=1))
     ):
         raise ValueError(
-            f"ranges is {ranges}, but needs levels inside (0, 1), and (low, high) pairs that rise with them."
+            f"ranges is {ranges}, but needs levels inside (0, 1), and (low, "
+            "high) pairs that rise with them."
         )
     return levels, ends
 
@@ -155,7 +157,8 @@ def pair_from_quantiles(ranges: Any, lower: Any, upper: Any) -> Pair:
         or ends.max() >= support.high
     ):
         raise ValueError(
-            f"lower and upper need one real support that holds the ranges, not {support} and {other}."
+            "lower and upper need one real support that holds the ranges, "
+            f"not {support} and {other}."
         )
     moves, stretches = support == Real(), support in (Real(), Real(0), Real(high=0))
     typical = [_quantile_function(shape)(levels) for shape in shapes]

@@ -63,7 +63,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except (ValueError, TypeError, ImportError, AccuracyError) as error:
             parser.error(str(error))
     if options.format == "table":
-        text = f"{_meaning(repr(draws), options.k, options.vary)}\n\n{_aligned(table, options.level)}\n"
+        meaning = _meaning(repr(draws), options.k, options.vary)
+        text = f"{meaning}\n\n{_aligned(table, options.level)}\n"
     else:
         text = _csv(table) if options.format == "csv" else _json(table)
     try:

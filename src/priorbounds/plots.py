@@ -75,7 +75,7 @@ def _band(ax: Axes, x: Array, found: Bounds, label: str) -> None:
 
 
 def forest(interval: Any, variables: Any = None, *, ax: Axes | None = None) -> Axes:
-    """Each parameter's range of means, in its credible interval. Takes an interval or its summary."""
+    """Each parameter's range of means and credible interval, from an interval or its summary."""
     with _shown_in_grey():
         table = interval.summary(variables) if hasattr(interval, "summary") else interval
     if len(table) > 200:
@@ -132,7 +132,7 @@ def against_k(
     axes: Axes = _axes(ax)
     if threshold is not None:
         axes.axhline(threshold, color="0.3", lw=1, ls=":")
-    if tipping and reached:
+    if tipping and reached and threshold is not None:
         axes.plot(
             tipping.value,
             threshold,
@@ -202,7 +202,7 @@ def extreme_prior(
     side: str = "upper",
     ax: Axes | None = None,
 ) -> Axes:
-    """L and U of a one-parameter ``prior``, and its member that attains a bound in ``posterior``."""
+    """L and U of a one-parameter ``prior``, and the member at a bound in ``posterior``."""
     if prior.lower.space.size != 1:
         raise ValueError("Only a prior of one parameter can be drawn.")
     member = posterior.extreme(bet, side)

@@ -102,6 +102,7 @@ def from_draws(
         return MeasureInterval._of(chains if names is None else varying(chains, names))
     if not isinstance(prior, MeasureInterval):
         raise TypeError(
-            f"prior must be a MeasureInterval, not {prior!r:.60}. For one prior, use MeasureInterval.around(prior, k=1)."
+            f"prior must be a MeasureInterval, not {prior!r:.60}. For one prior, "
+            "use MeasureInterval.around(prior, k=1)."
         )
     return MeasureInterval._of(reweighted(chains, prior._model("prior").pair, fitted, names))

@@ -60,8 +60,8 @@ def test_intervals_pickle_and_print():
     found = post.mean()
     assert pickle.loads(pickle.dumps(post)).mean() == found
     assert (
-        repr(post)
-        == "MeasureInterval(Measure(sum(reciprocal_variance, beta(2, 2)) * logpdf on Real(0, 1)), k = 2)"
+        repr(post) == "MeasureInterval(Measure(sum(reciprocal_variance, beta(2, 2)) "
+        "* logpdf on Real(0, 1)), k = 2)"
     )
 
 

@@ -67,7 +67,7 @@ def test_eight_schools_under_one_over_tau():
     )
     full = pb.Measure(lambda p: models.non_centred(p) - np.log(p["tau"]), models.SCHOOLS)
     for posterior in (measure, full):
-        with pytest.raises(pb.ImproperError, match="no marginal.*tau -> 0"):
+        with pytest.raises(pb.ImproperError, match=r"no marginal.*tau -> 0"):
             pb.marginal(posterior, "mu", between=(0, 10), rng=0)
 
 

@@ -34,7 +34,9 @@ cdef Decay decay_at(Mesh mesh, Py_ssize_t end, const double* f, double noise) no
     cdef double width = apart(mesh.piece(e), x, mesh.xs[nodes[1]])
     cdef double rate = (heights[1] - heights[0]) / width, before = rate
     if taken == 3 and heights[2] > -INFINITY:
-        before = (heights[2] - heights[1]) / apart(mesh.piece(e), mesh.xs[nodes[1]], mesh.xs[nodes[2]])
+        before = (heights[2] - heights[1]) / apart(
+            mesh.piece(e), mesh.xs[nodes[1]], mesh.xs[nodes[2]]
+        )
     cdef double rounding = 2e-15 * fabs(heights[0])
     if (rounding > 1e-2 and heights[0] < 0) or rate == -INFINITY or before > 1e6:
         return Decay(nodes[0], FINITE, rate)  # it has fallen past where it has any digits

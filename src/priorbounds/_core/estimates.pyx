@@ -98,7 +98,7 @@ def errors(
     """A bound on each element's error in the sum of `terms`.
 
     Negative terms were weighted for the first row of log densities `f`, and others for the last.
-    The errors, and the terms' sizes, are added to the two rows of `totals` at each line's `problem`.
+    The errors and the terms' sizes are added to the two rows of `totals` at each line's `problem`.
     """
     found = np.zeros(mesh.size)
     cdef double[::1] out = found

@@ -82,7 +82,9 @@ cdef int student_job(void* context, Py_ssize_t index, double* _scratch) noexcept
                 logs[p - first] += one_by_one(job.x + start, n, centre, inverse)
             else:
                 frexp(1 + farthest * farthest, &bits)
-                leaves().student_t(job.x + start, n, centre, inverse, 1000 // bits, &products[p - first])
+                leaves().student_t(
+                    job.x + start, n, centre, inverse, 1000 // bits, &products[p - first]
+                )
         step += 1
     for p in range(count):
         job.out[part * job.points + first + p] = (
@@ -120,7 +122,8 @@ def student_t(
 
 cdef int regression_job(void* context, Py_ssize_t index, double* beta) noexcept nogil:
     cdef const Regression* job = <const Regression*>context
-    cdef Py_ssize_t part = index % job.parts, first = index // job.parts * TILE, d = job.data.columns
+    cdef Py_ssize_t part = index % job.parts, first = index // job.parts * TILE
+    cdef Py_ssize_t d = job.data.columns
     cdef Py_ssize_t p, j, count = min(<Py_ssize_t>TILE, job.points - first)
     cdef Py_ssize_t start = job.n * part // job.parts, end = job.n * (part + 1) // job.parts
     cdef double[PB_POINTS] block
@@ -155,6 +158,9 @@ def regression(
     cdef Regression job
     job.data.design, job.data.y, job.data.columns = &design[0, 0], &y[0], d
     job.data.log_y = &log_y[0] if log_y is not None else NULL
-    job.beta, job.points, job.parts, job.n, job.out = &beta[0, 0], points, out.shape[0], n, &out[0, 0]
-    run_rows(regression_job, &job, (points + TILE - 1) // TILE * job.parts, TILE * d, 2.0 * points * n)
+    job.beta, job.points, job.n = &beta[0, 0], points, n
+    job.parts, job.out = out.shape[0], &out[0, 0]
+    run_rows(
+        regression_job, &job, (points + TILE - 1) // TILE * job.parts, TILE * d, 2.0 * points * n
+    )
     return sum(found[1:], found[0])

@@ -113,7 +113,8 @@ cdef class Mesh:
         cdef Py_ssize_t ends_at = 2 * (n + size), starts_at = ends_at + 2 * ends, end = ends_at
         self.x, self.share, self.xs, self.shares = reals[:n], reals[n:], x[:n], x[n:]
         self.line, self.origin = indices[:n], indices[n : 2 * n]
-        self.firsts, self.element_line = indices[2 * n : 2 * n + size], indices[2 * n + size : ends_at]
+        self.firsts = indices[2 * n : 2 * n + size]
+        self.element_line = indices[2 * n + size : ends_at]
         self.ends, self.starts = indices[ends_at:starts_at].reshape(2, ends), indices[starts_at:]
         at[starts_at] = 0
         for i in range(size):
@@ -147,7 +148,7 @@ cdef class Mesh:
         return taken
 
     def gaps_within(self, double widest):
-        """Which elements are gaps no wider than this in s, where floats are dense enough for cells."""
+        """The gaps no wider than this in s, where floats are dense enough for cells."""
         flags = np.zeros(self.size, bool)
         cdef unsigned char[::1] out = flags.view(np.uint8)
         cdef Py_ssize_t i
@@ -224,7 +225,9 @@ def from_probes(
         end = start + 1
         while end < n and group[end] == group[start]:
             end += 1
-        e = element_of(EXACT, group[start] // count, group[start] % count, x[start], x[start], start, 1)
+        e = element_of(
+            EXACT, group[start] // count, group[start] % count, x[start], x[start], start, 1
+        )
         if end - start > 2 and not (integer and isfinite(mesh.piece(&e).low)):
             e.kind = LOW_END
             mesh.copy(&e)

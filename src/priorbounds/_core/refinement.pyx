@@ -136,22 +136,23 @@ cdef class Cuts:
                 - terms[e.first + j - 1] / self.mesh.shares[e.first + j - 1]
             ) / (x[j] - x[j - 1] + ulp(x[j]))
             worst = j if steps[j] > steps[worst] else worst
-        if steps[worst] < (2 if worst in (1, NODES - 1) else 1.5) * (steps[worst - 1] + steps[worst + 1]):
+        cdef bint outer = worst in (1, NODES - 1)
+        if steps[worst] < (2 if outer else 1.5) * (steps[worst - 1] + steps[worst + 1]):
             return self.evenly(i, parts)
         self.add(i, x[worst - 1])
         self.add(i, x[worst])
-        if worst in (1, NODES - 1) and steps[worst + (1 if worst == 1 else -1)] > 1e-9 * steps[worst]:
+        if outer and steps[worst + (1 if worst == 1 else -1)] > 1e-9 * steps[worst]:
             for size in (0.25, 0.05, 1e-3, 1e-4, 1e-5):
                 self.add(i, e.a + size * (e.b - e.a) if worst == 1 else e.b - size * (e.b - e.a))
         return 0
 
     def where_needed(
-        self, const double[::1] error, const double[::1] floor, const double[::1] terms,
+        self, const double[::1] error, const double[::1] noise, const double[::1] terms,
         const double[::1] switch, const Py_ssize_t[::1] problem, const double[::1] allowed,
         const double[::1] margin,
     ):
         """Cut each element whose error is over its part of what its line's problem is `allowed`,
-        over any `floor` that it has, and over the error of rounding its nodes.
+        over any `noise` that it has, and over the error of rounding its nodes.
 
         Where `switch` changes sign the terms have a jump or, given a `margin`, a kink. That may
         yet move by what makes its problem's margin in the switch.
@@ -166,7 +167,7 @@ cdef class Cuts:
         for i in range(self.mesh.size):
             e, before = &self.mesh.elements[i], self.count
             part = allowed[problem[e.line]] / (max(sharing[problem[e.line]], 4.0) + 4)
-            if not error[i] > part + (floor[i] if floor is not None else 0) or e.kind > CELL:
+            if not error[i] > part + (noise[i] if noise is not None else 0) or e.kind > CELL:
                 continue
             size = 0
             for j in range(e.first, e.first + e.count):
@@ -179,7 +180,8 @@ cdef class Cuts:
                 continue
             if e.kind == CELL and not (
                 switch is not None and self.at_switches(
-                    i, &switch[0], margin[problem[e.line]] if margin is not None else 0, margin is None
+                    i, &switch[0], margin[problem[e.line]] if margin is not None else 0,
+                    margin is None,
                 )
             ):
                 self.at_roughness(i, &terms[0], 4 if error[i] > 1e4 * part else 2)
@@ -288,7 +290,10 @@ cdef int promote(
         parts = 1 if j > i + 1 or flat else 6 if width > 9 else <Py_ssize_t>ceil(width / 2)
         a = e.a
         for m in range(1, parts + 1):
-            b = between(old.piece(e), e.a, e.b, <double>m / parts) if m < parts else old.elements[j - 1].b
+            if m < parts:
+                b = between(old.piece(e), e.a, e.b, <double>m / parts)
+            else:
+                b = old.elements[j - 1].b
             b = floor(b) if old.integer else b
             if b > a:
                 new.push(e, GAP if parts > 1 and width > 9 else CELL, a, b)

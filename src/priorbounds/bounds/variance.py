@@ -48,5 +48,5 @@ def variance(payoffs: Payoffs, root: bool = False) -> list[Optimum]:
     least = optimum(0).unless(found[4] >= CAP, 0.0)  # its member sits on a point of infinite weight
     if payoffs.tails is None:
         return [least, optimum(1)]
-    infinite = payoffs.tails.diverging(2).any(axis=1)
+    infinite = np.asarray(payoffs.tails.diverging(2).any(axis=1))
     return [least.unless(infinite[0], np.inf), optimum(1).unless(infinite[1], np.inf)]

@@ -65,7 +65,7 @@ def points_of(source: Any) -> Points:
         return _own(_filled(source, "points"))
     arrays = {str(name): _filled(values, f"points[{name!r}]") for name, values in source.items()}
     _check_alike({name: array.shape[:1] for name, array in arrays.items()}, "number of points")
-    return _own_named(gather(arrays))
+    return _own_named(arrays)
 
 
 def _is_frame(source: Any) -> bool:
@@ -92,20 +92,21 @@ def _check_alike(shapes: Mapping[str, tuple[int, ...]], what: str) -> tuple[int,
     return shape
 
 
-def _own(array: NDArray[Any]) -> NDArray[Any]:
+def _own(array: NDArray[Any], borrowed: bool = True) -> NDArray[Any]:
     """A read-only copy, in float64 or int64, that keeps each scalar's values side by side."""
     if array.dtype.kind != "f" and array.dtype != np.uint64:
         array = array.astype(np.int64)
     elif array.size:
         rows = as_rows(array)
-        rows = rows.copy() if np.may_share_memory(rows, array) else rows
+        rows = rows.copy() if borrowed and np.may_share_memory(rows, array) else rows
         array = np.moveaxis(rows.reshape(*array.shape[1:], -1), -1, 0)
     array.flags.writeable = False
     return array
 
 
-def _own_named(named: Named) -> Named:
-    return named.with_arrays({name: _own(array) for name, array in named.items()})
+def _own_named(columns: Mapping[str, NDArray[Any]], coordinates: Any = None) -> Named:
+    named = Named(columns, coordinates) if coordinates else gather(columns)
+    return named.with_arrays({name: _own(array, name in columns) for name, array in named.items()})
 
 
 def _joined(values: Any, name: str) -> tuple[NDArray[Any], tuple[int, int]]:
@@ -132,7 +133,7 @@ def _chains(source: Any, coordinates: Any, divergences: int) -> Draws:
         shapes = {name: shape for name, (_, shape) in parts.items()}
         chains, length = _check_alike(shapes, "(chain, draw) shape")
         arrays = {name: array for name, (array, _) in parts.items()}
-        points = _own_named(Named(arrays, coordinates) if coordinates else gather(arrays))
+        points = _own_named(arrays, coordinates)
     else:
         array, (chains, length) = _joined(source, "draws")
         points = _own(array)
@@ -184,7 +185,7 @@ def _frame_points(frame: pd.DataFrame) -> Named:
         columns = list(frame.to_numpy().T)  # far quicker than taking many columns one by one
     else:
         columns = [_checks.numeric(x, f"Column {str(name)!r}") for name, x in frame.items()]
-    return _own_named(gather(dict(zip(names, columns, strict=True))))
+    return _own_named(dict(zip(names, columns, strict=True)))
 
 
 def frame_draws(frame: pd.DataFrame) -> Draws:

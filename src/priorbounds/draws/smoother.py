@@ -25,8 +25,14 @@ def _basis(scores: Array, knots: int) -> Array:
     basis = np.ones((scores.shape[1], 1))
     for row in scores:
         place = (np.clip(row, -2.5, 2.5) + 2.5) * ((knots - 1) / 5)
-        hats = np.maximum(1 - np.abs(place[:, None] - np.arange(knots)), 0)
-        basis = (basis[:, :, None] * hats[:, None]).reshape(len(row), -1)
+        hats = np.zeros((len(row), knots))
+        left, each = np.minimum(place.astype(np.intp), knots - 2), np.arange(len(row))
+        hats[each, left], hats[each, left + 1] = left + 1 - place, place - left
+        basis = (
+            hats
+            if basis.shape[1] == 1
+            else np.einsum("ij,ik->ijk", basis, hats).reshape(len(row), -1)
+        )
     return basis
 
 

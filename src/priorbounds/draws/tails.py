@@ -10,16 +10,21 @@ MAX_SHAPE = 0.5
 
 def pareto_shape(terms: Array) -> float:
     """The generalised Pareto shape of the largest positive terms; -inf if they take few values."""
-    from arviz_stats.base import array_stats
-
     n = len(terms)
     length = int(min(n / 5, 3 * np.sqrt(n)))
     top = np.partition(terms, n - length - 1)[n - length - 1 :]
     excess = top[top > max(top[0], 0)] - max(top[0], 0)
     if len(np.unique(excess)) < 10:
         return -np.inf
+    # ArviZ is slow to import and to fit, so it is spared the tails that moments show to be light.
+    excess = np.sort(excess) / excess.max()
+    outer = excess @ np.linspace(1, 0, len(excess)) / len(excess)
+    if (rough := 2 - excess.mean() / (excess.mean() - 2 * outer)) < 0.3:
+        return float(rough)
+    from arviz_stats.base import array_stats
+
     # With so low an efficiency ArviZ fits the top fifth, and zeros make that the excesses alone.
-    padded = np.concatenate([np.zeros(4 * len(excess)), excess / excess.max()])
+    padded = np.concatenate([np.zeros(4 * len(excess)), excess])
     return float(array_stats.pareto_khat(padded[None], r_eff=1e-12, tail="right"))
 
 

@@ -48,7 +48,9 @@ class Varied(Chains):
         )
 
     def _is_own_score(self, query: Query) -> Mask:
-        """Which rows are functions of the varied scalars alone: shuffling the rest changes nothing."""
+        """Which rows depend on the varied scalars alone: shuffling the rest changes nothing."""
+        if isinstance(query.b.bet, str) and query.c is None:
+            return np.isin(query.b.on(self.points).labels, self.vary)
         named = self._named
         order = np.random.default_rng(0).permutation(int(self.draws.starts[-1]))
         shuffled = named.with_arrays({name: array[order] for name, array in named.items()})
@@ -63,10 +65,16 @@ class Varied(Chains):
         return np.asarray(np.all(b == own_b, axis=1) & (c is None or np.all(c == own_c, axis=1)))
 
     def answer(self, query: Query) -> Answers:
-        found, own = super().answer(query), self._is_own_score(query)
+        own, every = (
+            self._is_own_score(query),
+            Chains(self.points, self.weights, self.draws, self.base),
+        )
+        if own.all():
+            return every.answer(query)
+        found = super().answer(query)
         if not own.any():
             return found
-        exact = Chains(self.points, self.weights, self.draws, self.base).answer(query)
+        exact = every.answer(query)
         fields = {
             name: np.where(own, getattr(exact, name), getattr(found, name))
             for name in ("values", "errors", "faults")

@@ -40,7 +40,7 @@ def saturated(count: Any) -> Array:
     n = np.maximum(count, 30.0)
     series = (1 / 12 - (1 / 360 - (1 / 1260 - 1 / (1680 * n * n)) / (n * n)) / (n * n)) / n
     small = xlogy(count, count) - count - gammaln(count + 1)
-    return np.where(count < 30, small, -np.log(2 * np.pi * n) / 2 - series)
+    return np.asarray(np.where(count < 30, small, -np.log(2 * np.pi * n) / 2 - series))
 
 
 def _statistics(n: Any, total: Any, most: float = np.inf) -> tuple[float, float]:
@@ -60,7 +60,7 @@ class _Totals:
         """The total of each of several sets of observations."""
         raise NotImplementedError
 
-    def _likelihood(self, n: float, total: float, log_constant: Any) -> LogLikelihood:
+    def _likelihood(self, n: float, total: Any, log_constant: Any) -> LogLikelihood:
         name = f"{self}.likelihood(n={n:g})"
         return LogLikelihood(name, self._varying, (n, total), float(log_constant))
 
@@ -171,7 +171,7 @@ class Bernoulli(Binomial):
         return "Bernoulli()"
 
 
-def _log_binomial(count: Any, trials: float, mean: float) -> Array:
+def _log_binomial(count: Any, trials: float, mean: Any) -> Array:
     """Two Poisson counts, given their sum."""
     rest = trials - count
     at_own = saturated(count) + saturated(rest) - saturated(trials)

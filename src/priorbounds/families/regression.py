@@ -133,12 +133,12 @@ class LinearRegression(_Regression):
         triangle = np.zeros((columns + 1, columns + 1))
         for start in range(0, len(values), 2**15):
             block = np.column_stack([self.X[start : start + 2**15], values[start : start + 2**15]])
-            triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
         return self._reduced(triangle[:-1, :-1], triangle[:-1, -1], abs(triangle[-1, -1]))
 
     def from_statistics(self, estimate: Any, rss: float) -> LogLikelihood:
-        """The likelihood of data with this least-squares ``estimate`` and residual sum of squares."""
-        triangle = np.linalg.qr(self.X, mode="r")
+        """The likelihood given the least-squares ``estimate`` and residual sum of squares."""
+        triangle = np.asarray(np.linalg.qr(self.X, mode="r"))
         fitted = triangle @ self._coefficients(observations(estimate, "estimate")).ravel()
         return self._reduced(triangle, fitted, np.sqrt(one_value(np.asarray(rss), "rss", 0)))
 

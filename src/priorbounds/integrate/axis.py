@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -56,7 +57,7 @@ class Axis:
     @lazy
     def remote(self) -> Mask:
         """Whether the next rung lies where few functions were written to be evaluated."""
-        return np.abs(self.log_distances[:, 1:]) > np.log(9e4)
+        return np.abs(self.log_distances[:, 1:]) > float(np.log(9e4))
 
     @lazy
     def far_rungs(self) -> Mask:
@@ -89,7 +90,7 @@ def axis_of(
         start += len(x)
     length = max(map(len, ladders), default=1)
 
-    def padded(rows: list[Array]) -> Array:
+    def padded(rows: list[Any]) -> Array:
         return np.array([np.pad(row, (0, length - len(row)), "edge") for row in rows]).reshape(
             -1, length
         )

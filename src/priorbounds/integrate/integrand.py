@@ -55,7 +55,7 @@ class Integrand:
         """Which points lie in the events and the support of L (row 0) or U."""
         measure = self.pair.lower if row == 0 else self.pair.upper
         sets = [factor for factor in measure.factors if isinstance(factor, Event | Inside)]
-        return Evaluation(self.pair.space.points(coordinates)).product(sets) == 0
+        return np.asarray(Evaluation(self.pair.space.points(coordinates)).product(sets) == 0)
 
     def overflows(self, coordinates: Array, problem: Indices, *kinds: str) -> bool:
         """Whether evaluating these points meets one of NumPy's kinds of floating-point error."""

@@ -128,6 +128,6 @@ class _Tilt:
     def share(self, which: int) -> Callable[[Points], Array]:
         def bet(points: Points) -> Array:
             bets = self._bets(points)
-            return np.nan_to_num(bets[which] / np.abs(bets).sum(axis=0))
+            return np.asarray(np.nan_to_num(bets[which] / np.abs(bets).sum(axis=0)))
 
         return bet

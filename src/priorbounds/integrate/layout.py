@@ -23,7 +23,7 @@ _NO_BOUNDARIES = np.empty(0, np.intp), np.empty(0)
 
 @dataclass(frozen=True)
 class _Along:
-    """The `Field` of lines along coordinate ``axis``. Each has a problem, and a place in the other."""
+    """The `Field` of lines along coordinate ``axis``. Each has a problem and a place across."""
 
     integrand: Integrand
     axis: int
@@ -251,10 +251,10 @@ def first_grid(integrand: Integrand, rtol: float) -> tuple[Layout, Grid, Array]:
             single
             and len(poles) < 8
             and (pole := _pole(integrand, grid, error[0] > 1e3 * rtol)) is not None
+            and pole not in poles
         ):
-            if pole not in poles:
-                poles.append(pole)
-                continue
+            poles.append(pole)
+            continue
         layout.coordinates(grid)
         if not missing or fineness >= (4 if single else 1):
             break

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -103,7 +104,7 @@ class Nodes:
             row[places] = values
         return table.reshape(-1, width)
 
-    def unpadded(self, table: Array) -> Array:
+    def unpadded(self, table: Any) -> Any:
         if self.grid.count == 1:
             return table
         places, width = self._places

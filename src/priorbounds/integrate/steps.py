@@ -22,7 +22,7 @@ class Steps:
         self.stepped = nodes.layout.integrand.likelihood is None and callable(nodes.query.b.bet)
         if self.stepped:
             notable = nodes.grid.notable
-            self.stepped = 4 * _fewest_steps(nodes, notable) <= np.count_nonzero(notable)
+            self.stepped = bool(4 * _fewest_steps(nodes, notable) <= np.count_nonzero(notable))
 
     def in_view(self) -> Nodes:
         """The first nodes, with more if the bet looks constant on them."""
@@ -69,5 +69,5 @@ def _scan(review: Review, nodes: Nodes, among: Mask, budget: int) -> None:
     gap, step = np.nonzero(
         np.any(steps & (counts >= 2) & (counts <= each // 2), axis=0)
     )  # not slopes
-    both = places[gap[:, None], step[:, None] + [0, 1]].ravel()
+    both = places[gap[:, None], step[:, None] + np.arange(2)].ravel()
     review.levels[0][1].at(np.repeat(left[gap], 2), both)

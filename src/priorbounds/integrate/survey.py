@@ -7,7 +7,7 @@ neither fail a sound problem, nor pass for the end of a tail that is really infi
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -69,9 +69,8 @@ def survey(axis: Axis, lines: int, field: Field) -> Survey:
         old = np.ones(len(x) + len(new), bool)
         old[places], active[:], given = False, bool(given), None
         active[groups] = True
-        group, x, f = (
-            _merged(*both, old, places) for both in [(group, groups), (x, new), (f, values)]
-        )
+        group = _merged(group, groups, old, places)
+        x, f = _merged(x, new, old, places), _merged(f, values, old, places)
     mesh = meshes.from_probes(axis.pieces, axis.integer, lines, group, x, f)
     return Survey(mesh, f.take(mesh.origin, axis=1), noise, failures)
 
@@ -93,7 +92,7 @@ def _located(
     return (places[fit], groups[fit], new[fit]) if fit.any() else None
 
 
-def _merged(kept: Array, new: Array, old: Mask, places: Indices) -> Array:
+def _merged(kept: Any, new: Any, old: Mask, places: Indices) -> Any:
     both = np.empty((*kept.shape[:-1], len(old)), kept.dtype)
     both[..., old], both[..., places] = kept, new
     return both

@@ -87,7 +87,7 @@ class SumTails(GridTails):
 def limits(lines: Lines, b: Array) -> tuple[Array, Array]:
     """For each end, the limit of b towards it, and its last step.
 
-    It is infinite if its steps for each unit of log distance have not shrunk: those of log t stay level.
+    It is infinite if its steps per unit of log distance have not shrunk: log t's stay level.
     """
     value, step, before, width, width_before = decay.last_steps(lines.mesh, b)
     ratio = step / before
@@ -134,10 +134,10 @@ class OpenEnds:
         logs = self.grid.logs[-1].copy()
         for level, (lines, chosen) in enumerate(self._chosen):
             self._spread(level, lines.mesh.ends[0, chosen], np.full(chosen.sum(), np.inf), logs)
-        return logs
+        return np.asarray(logs)
 
     def extend(self, b: Array, ceiling: float) -> float:
-        """Put b at its limit, or at +-ceiling if it has none. Returns its last step where it has."""
+        """Put b at its limit, or at +-ceiling if it has none. Returns its last step if it has."""
         settling, inner = 0.0, self.grid.inner
         for level, (lines, chosen) in enumerate(self._chosen):
             values = np.where(np.abs(b) < ceiling, b, np.nan)

@@ -64,7 +64,7 @@ class Likelihood:
 
     @property
     def key(self) -> Hashable:
-        return type(self), _identity(self.function)
+        return type(self).__name__, _identity(self.function)
 
     def log_value(self, at: Evaluation) -> Array:
         return call_scalar(self.function, at.points, "log_likelihood")

@@ -38,7 +38,7 @@ class Payoffs:
     """Finite values of a bet ``b``, shaped (row, point), and of a denominator ``c`` if any.
 
     A row is one scalar of the bet under one posterior. Rows are solved independently. Where a
-    member may switch only as a function of some parameters, ``score`` is b's expectation given them.
+    member may switch only as a function of some parameters, ``score`` is b's mean given them.
     """
 
     b: Array

@@ -70,7 +70,7 @@ def sample(measure: Any, size: int, *, rng: Any = None) -> WeightedSample:
 
 
 def _spread(sampler: Sampler) -> Weighted:
-    """Draws from around each mode, and from ever wider copies: in all directions, and along each axis."""
+    """Draws around each mode, and from ever wider copies: all round, and along each axis."""
     target, d = sampler.target, sampler.target.size
     modes = [mode for mode in sampler.modes[0] if mode.converged] or [
         Mode(np.zeros(d), np.eye(d), 0.0)

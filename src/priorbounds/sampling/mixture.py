@@ -1,4 +1,4 @@
-"""A mixture of multivariate Student-t distributions, which is the proposal of every sampler here."""
+"""A mixture of multivariate Student-t distributions, the proposal of every sampler here."""
 
 from __future__ import annotations
 
@@ -124,7 +124,7 @@ class Mixture:
 
     @serial_blas()
     def split(self, points: Array, weights: Array, most: int) -> Mixture:
-        """With up to ``most`` of the heaviest components cut in two, along their most skewed axis."""
+        """With up to ``most`` heavy components cut in two, along their most skewed axis."""
         own = self.parts(self.squares(points))[1] * weights[:, None]
         chosen = np.argsort(-self.shares)[:most]
         steps = np.empty((len(chosen), points.shape[1]))

@@ -44,7 +44,7 @@ def _stencil(d: int, cross: bool) -> Array:
     eye = np.eye(d)
     pairs = [eye[i] + eye[j] for i, j in itertools.combinations(range(d), 2)] if cross else []
     half = np.vstack([eye, *pairs])
-    return _STEP * np.vstack([half, -half])
+    return np.vstack([_STEP * half, -_STEP * half])
 
 
 def _derivatives(f: LogDensity, mode: Mode, cross: bool) -> tuple[Array, Array]:
@@ -85,7 +85,7 @@ def climb(f: LogDensity, mode: Mode, known: list[Mode]) -> Mode | None:
             return None
         if cross and gained < 0.02 and curvature.min() > 0.3 and curvature.max() < 3:
             return replace(mode, converged=True)
-        scaled |= step >= 5 or np.all(np.abs(np.log(scales)) < 2)
+        scaled |= step >= 5 or bool(np.all(np.abs(np.log(scales)) < 2))
         extent = np.linalg.svd(frame, compute_uv=False)
         if (
             extent[0] > 1e13 * extent[-1]

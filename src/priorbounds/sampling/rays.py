@@ -73,7 +73,7 @@ def probe(
 ) -> Probe:
     """``among`` says, from the places at which rays end, which of them count."""
     d = len(mode.place)
-    axes, widths, _ = np.linalg.svd(mode.frame)
+    axes = np.linalg.svd(mode.frame).U
     # The width along each coordinate with the others fixed. A flat one has none, so gets 1.
     unit = 1 / np.linalg.norm(np.linalg.pinv(mode.frame, rcond=0), axis=0).clip(1e-100)
     unit = unit if mode.converged else np.minimum(unit, 1.0)

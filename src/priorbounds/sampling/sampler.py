@@ -50,7 +50,8 @@ class Sampler:
             )
         if self.first_size * d > MAX_VALUES:
             raise ValueError(
-                f"size is {self.first_size:,}, past the limit of {MAX_VALUES // d:,} points for {d} parameters."
+                f"size is {self.first_size:,}, "
+                f"past the limit of {MAX_VALUES // d:,} points for {d} parameters."
             )
         if pair.atoms and not self.atoms_apart:
             raise ValueError('Point masses need quadrature: use method="auto".')
@@ -80,15 +81,13 @@ class Sampler:
                 free = Target(replace(self.integrand, pair=pair.unrestricted()))
                 near = [
                     m
-                    for m in find_modes(lambda z, f=free: f(z)[0], hints, self._rng(0, row))
+                    for m in find_modes(partial(_row, free, 0), hints, self._rng(0, row))
                     if m.converged
-                ]  # type: ignore[misc]
+                ]
                 if near:
                     found.append(near)
                     continue
-            found.append(
-                find_modes(lambda z, row=row: self.target(z)[row], starts, self._rng(0, row))
-            )  # type: ignore[misc]
+            found.append(find_modes(partial(_row, self.target, row), starts, self._rng(0, row)))
         if not found[-1]:
             self._explain_no_mass()
         if not found[0] or pair.k == np.inf:
@@ -143,7 +142,7 @@ class Sampler:
         return plan
 
     def _wide_start(self) -> Mixture:
-        """Around each mode. A climb that failed may have ended anywhere, so the origin serves too."""
+        """Around each mode. A failed climb may end anywhere, so the origin serves too."""
         d, starts = self.target.size, []
         for mode in (mode for modes in self.modes for mode in modes):
             if mode.converged:
@@ -237,3 +236,7 @@ class _RayTails:
         raise AccuracyError(
             "A sample cannot show the ends of a support. Use a level inside (0, 1)."
         )
+
+
+def _row(target: Target, row: int, z: Array) -> Array:
+    return np.asarray(target(z)[row])

@@ -120,7 +120,7 @@ class Tempered:
     sweeps: int  # after which a particle has forgotten where it was
 
     def sample(self, size: int, rng: np.random.Generator) -> Weighted:
-        """Further states of the particles, weighted so that each island has its estimate of the mass."""
+        """Further states of the particles, weighted to give each island its estimated mass."""
         old = self.particles
         moving = _Particles(
             old.target,

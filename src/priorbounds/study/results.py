@@ -103,7 +103,7 @@ class Study:
         return pd.DataFrame(rows, index=index if self.header["shape"] else index.droplevel("bet"))
 
     @np.errstate(all="ignore")
-    def _row(self, size: int, quantity: int) -> dict[str, float]:
+    def _row(self, size: int, quantity: int) -> dict[str, Any]:
         *fields, status = self.table[:, :, size, quantity]
         lower, upper, mean, std, k = (x[status == Status.SOLVED] for x in fields[:5])
         truth, half = self.header["bet_at_truth"][quantity], std * gamma(k)

@@ -99,7 +99,8 @@ def simulate(
     _finish(study, plan, executor, limit, checkpoint)
     if unresolved := np.count_nonzero(study.table[-1] == Status.UNRESOLVED):
         warn_unreliable(
-            f"{unresolved} of {study.table[-1].size} posteriors could not be integrated accurately, "
+            f"{unresolved} of {study.table[-1].size} posteriors "
+            "could not be integrated accurately, "
             "and are NaN. summary() counts them at each size."
         )
     return study
@@ -114,7 +115,8 @@ def _sizes(sizes: Any) -> Indices:
         or np.any(np.diff(n) <= 0)
     ):
         raise ValueError(
-            f"sizes must be whole numbers from 1 to 1e15, each larger than the last, not {sizes!r:.80}."
+            "sizes must be whole numbers from 1 to 1e15, each larger than the last, "
+            f"not {sizes!r:.80}."
         )
     return n.astype(np.intp)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
@@ -155,7 +156,7 @@ def by_windows(
             walkers.run(30, thin, progress)
             walkers.replace_stragglers()
             pilot = glued(walkers.run(30, thin, progress)[0])
-            walkers.pilot = partial(np.interp, xp=pilot.x, fp=pilot.values)
+            walkers.pilot = cast(Any, partial(np.interp, xp=pilot.x, fp=pilot.values))
         walkers.run(30, thin, progress)
         for slower in (6, 24):
             bets, rhat = walkers.run(max(size // walkers.b.size, 20), slower * thin, progress)

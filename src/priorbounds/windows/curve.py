@@ -101,7 +101,8 @@ class Marginal:
             f"{shape} at {place:g}, {depth:.1f} orders down"
             for shape, place, depth in zip(self.ends, self.between, depths, strict=True)
         )
-        return f"Marginal({self.label}: mode at {self.x[np.argmax(self.values)]:.3g}; {'; '.join(ends)})"
+        mode = self.x[np.argmax(self.values)]
+        return f"Marginal({self.label}: mode at {mode:.3g}; {'; '.join(ends)})"
 
     def as_measure(self) -> Measure:
         """This density, with each tail continued in a straight line on the log scale.

@@ -83,7 +83,8 @@ def _checked(draws: Any, windows: Any) -> tuple[list[Array], Array]:
     reached = np.maximum.accumulate(ordered[:-1, 1])
     if np.any(gaps := ordered[1:, 0] - reached > 1e-9 * np.ptp(ends)):
         raise ValueError(
-            f"There is a gap between the windows, from {reached[gaps][0]:g} to {ordered[1:, 0][gaps][0]:g}, "
+            "There is a gap between the windows, "
+            f"from {reached[gaps][0]:g} to {ordered[1:, 0][gaps][0]:g}, "
             "so nothing ties its sides together. Add a window that covers it."
         )
     # Ends that differ by rounding alone are one end.

@@ -66,7 +66,7 @@ def marginal(
         raise ValueError(f'The bet has {len(values.labels)} entries. Choose one, as in "theta[0]".')
 
     def at(x: Array) -> Array:
-        return guarded(lambda part: term.on(pair.space.points(x[part])).rows, len(x))[0]
+        return np.asarray(guarded(lambda part: term.on(pair.space.points(x[part])).rows, len(x))[0])
 
     found = _by_quadrature(target, at, limits) if target.size <= 2 else None
     found = found or _by_sampling(sampler, lambda z: at(target.coordinates(z)[0]), limits, draws)
@@ -105,7 +105,7 @@ def _by_sampling(
 
 
 def _deciding_axis(target: Target, at: Callable[[Array], Array]) -> tuple[int, Array, Array] | None:
-    """A coordinate of which the bet is a monotone function, and a table of both, if there is one."""
+    """A coordinate in which the bet is monotone, and a table of both, if there is one."""
     steps = np.sinh(np.linspace(-690, 690, 20_001) / 100) * 1.3 + 0.01
     for axis in range(target.size):
         reach = steps if target.constrained[axis] else np.sinh(steps / 4)
@@ -190,7 +190,8 @@ def _traced(curve: Callable[[Array], Array], between: tuple[float, float]) -> Ma
         x, values, errors = table
         if not np.all(values > -np.inf):
             raise ValueError(
-                f"The density is zero at {x[np.argmin(values)]:g}. Narrow between to where it is not."
+                f"The density is zero at {x[np.argmin(values)]:g}. "
+                "Narrow between to where it is not."
             )
         slopes = np.diff(values) / np.diff(x)
         bends = np.pad(np.abs(np.diff(slopes)) / (x[2:] - x[:-2]), 1, "edge")

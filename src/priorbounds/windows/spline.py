@@ -98,13 +98,14 @@ class Spline:
             * np.diff(inner)[:, None] ** 3
         )
         self._fit(size)
-        self.values: Array = self._on_grid @ self._coefficients
+        self.values: Array = np.asarray(self._on_grid @ self._coefficients)
 
     def _assembled(self, blocks: Array) -> Array:
         """The sum of a matrix for each window, each in its own columns."""
         size = self._third.shape[1]
         places = self._columns[:, :, None] * size + self._columns[:, None]
-        return np.bincount(places.ravel(), blocks.ravel(), size * size).reshape(size, size)
+        sums = np.bincount(places.ravel(), blocks.ravel(), size * size)
+        return np.asarray(sums, float).reshape(size, size)
 
     def _moments(
         self, coefficients: Array, totals: Array, sums: Array
@@ -123,7 +124,7 @@ class Spline:
         )
         spreads = weighted @ self._basis - means[:, :, None] * means[:, None]
         value = np.sum(sums * own) - totals @ (top + np.log(mass))
-        return value, gradient, self._assembled(totals[:, None, None] * spreads)
+        return value, np.asarray(gradient, float), self._assembled(totals[:, None, None] * spreads)
 
     def _fit(self, size: int) -> None:
         """Newton's method. Fellner and Schall's update sets the penalty's weight along the curve,
