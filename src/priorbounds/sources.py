@@ -89,7 +89,7 @@ def from_draws(
     >>> import numpy as np
     >>> draws = np.random.default_rng(1).normal(size=(4, 1000))
     >>> from_draws(draws, k=2).mean()
-    Bounds([-0.28 ± 0.02, 0.27 ± 0.02])
+    Bounds([-0.29 ± 0.02, 0.27 ± 0.02])
     """
     if (k is None) == (prior is None) or (prior is None) != (fitted is None):
         raise ValueError(

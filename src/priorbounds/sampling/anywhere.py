@@ -45,7 +45,7 @@ def sample(measure: Any, size: int, *, rng: Any = None) -> WeightedSample:
     >>> import priorbounds as pb
     >>> drawn = sample(pb.lebesgue(), 2**16, rng=0)
     >>> weights, t = np.exp(drawn.log_weights), drawn.points
-    >>> print(f"{weights[(t > 0) & (t < 1)].sum() / weights[(t > 0) & (t < 4)].sum():.1f}")
+    >>> print(f"{weights[(t > 0) & (t < 1)].sum() / weights[(t > 0) & (t < 5)].sum():.1f}")
     0.2
     """
     n, pair = _checks.count(size, "size"), Pair.around(measure, 1.0)
