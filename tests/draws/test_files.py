@@ -122,3 +122,11 @@ WHOLE = STAN.format(method="sample", saved="0", early="", marker=MARKER)
 def test_bad_files_are_named(tmp_path, texts, message):
     with pytest.raises(ValueError, match=f"chain0.csv.*{message}"):
         read(tmp_path, *texts)
+
+
+@pytest.mark.parametrize(
+    "text", ["a,b\n1," + "x" * 200_000, "a,b\nx,y\nz,w\n"], ids=["long", "words"]
+)
+def test_a_file_of_something_else_is_named(tmp_path, text):
+    with pytest.raises(ValueError, match=r"chain0\.csv"):
+        read(tmp_path, text)

@@ -476,3 +476,16 @@ FLAT = around(pb.lebesgue(), k=2)
 def test_bad_functions_and_sets(ask, message):
     with pytest.raises((ValueError, TypeError), match=message):
         ask()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_blocks_of_mass_that_no_slope_leads_to_are_found(seed):
+    rng = np.random.default_rng(seed)
+    scale = 10 ** rng.uniform(-4, 4)
+    origin = scale * rng.uniform(-200, 200)
+    gap = rng.choice([-1, 1]) * rng.uniform(3, 40)
+    block = stats.uniform(origin + scale * gap, scale * abs(gap) / 100)
+    parts = [stats.norm(origin, scale), block]
+    measure = pb.Measure(lambda t: np.logaddexp(*(part.logpdf(t) for part in parts)))
+    truth = (origin + block.mean()) / 2
+    assert tuple(around(measure, k=1).mean()) == pytest.approx((truth, truth), abs=1e-7 * scale)

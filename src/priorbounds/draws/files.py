@@ -60,7 +60,7 @@ def read_draws(paths: PathLike | Iterable[PathLike]) -> Draws:
         try:
             table = _read_table(file)
             chain = _chain_numbers(table)
-        except ValueError as error:
+        except (ValueError, csv.Error) as error:
             raise ValueError(f"{file}: {error}") from None
         if tables and (odd := table.columns.symmetric_difference(tables[0].columns)).size:
             raise ValueError(
@@ -74,7 +74,10 @@ def read_draws(paths: PathLike | Iterable[PathLike]) -> Draws:
     if len(files) > 1:
         joined = joined.drop(columns=list(CHAIN_COLUMNS), errors="ignore")
         joined.index = pd.Index(np.concatenate(chains), name="chain")
-    return frame_draws(joined)
+    try:
+        return frame_draws(joined)
+    except ValueError as error:
+        raise ValueError(f"{_checks.some(list(map(str, files)))}: {error}") from None
 
 
 def _chain_numbers(table: pd.DataFrame) -> Indices:
@@ -140,7 +143,7 @@ def _find_header(lines: list[str], rows: list[int]) -> int:
 
 def _stan_draws(rows: list[int], comments: dict[int, str], settings: dict[str, str]) -> list[int]:
     """The rows of a CmdStan file that are draws."""
-    method, thin = settings.get("method", "sample"), int(settings.get("thin", 1))
+    method, thin = settings.get("method", "sample"), max(int(settings.get("thin", 1)), 1)
     if method in ("optimize", "diagnose"):
         raise ValueError(f"this is the output of Stan's {method} method, which makes no draws.")
     if method == "variational":

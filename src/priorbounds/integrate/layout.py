@@ -12,6 +12,7 @@ from priorbounds.errors import AccuracyError
 from priorbounds.integrate.axis import Axis, axis_of
 from priorbounds.integrate.grid import Grid, carrying, for_mass
 from priorbounds.integrate.integrand import Integrand, NoMassError
+from priorbounds.integrate.islands import islands
 from priorbounds.integrate.lines import Lines, Verdict
 from priorbounds.integrate.regions import Regions, crossings
 from priorbounds.integrate.survey import NOISE, Field, survey
@@ -256,6 +257,9 @@ def first_grid(integrand: Integrand, rtol: float) -> tuple[Layout, Grid, Array]:
             poles.append(pole)
             continue
         layout.coordinates(grid)
+        if single and not integrand.flat and len(poles) < 32 and (more := islands(integrand, grid)):
+            poles += more
+            continue
         if not missing or fineness >= (4 if single else 1):
             break
         fineness = 4 if single else 1
