@@ -130,3 +130,11 @@ def test_bad_files_are_named(tmp_path, texts, message):
 def test_a_file_of_something_else_is_named(tmp_path, text):
     with pytest.raises(ValueError, match=r"chain0\.csv"):
         read(tmp_path, text)
+
+
+def test_a_first_draw_with_gaps_is_not_taken_for_the_header(tmp_path):
+    points = read(tmp_path, "Title\nmu,tau\n,2\n3,\n4,5\n6,7\n").points
+    np.testing.assert_array_equal(points["mu"], [np.nan, 3, 4, 6])
+    np.testing.assert_array_equal(points["tau"], [2, np.nan, 5, 7])
+    with pytest.raises(ValueError, match="line 2 has 'n/a' under 'a'"):
+        read(tmp_path, "a,b,c\nn/a,none,3\n1,2,3\n4,5,6\n")

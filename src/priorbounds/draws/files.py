@@ -132,6 +132,11 @@ def _find_header(lines: list[str], rows: list[int]) -> int:
         if len(cells) < full or 2 * numbers < len(cells) or counted:
             continue
         if position:
+            # A row with some numbers, under one as long, is a draw with gaps or faults.
+            while position > 1 and len(table[position - 2]) >= len(table[position - 1]):
+                if not any(map(_NUMBER.fullmatch, table[position - 1])):
+                    break
+                position -= 1
             return rows[position - 1]
         if numbers < len(cells):
             break
