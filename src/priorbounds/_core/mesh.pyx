@@ -19,7 +19,7 @@ cdef double[2][NODES] RULE
 
 cdef void set_rule():
     top = legendre.Legendre.basis(NODES - 1)
-    inner = top.deriv().roots()
+    inner = top.deriv().roots().real
     inner -= top.deriv()(inner) / top.deriv(2)(inner)
     nodes = np.concatenate([[-1], (inner - inner[::-1]) / 2, [1]])
     weights = 1 / top(nodes) ** 2
