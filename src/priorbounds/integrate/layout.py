@@ -9,10 +9,10 @@ import numpy as np
 from priorbounds._core.refinement import Cuts
 from priorbounds._types import Array, Indices, Mask
 from priorbounds.errors import AccuracyError
+from priorbounds.integrate import islands
 from priorbounds.integrate.axis import Axis, axis_of
 from priorbounds.integrate.grid import Grid, carrying, for_mass
 from priorbounds.integrate.integrand import Integrand, NoMassError
-from priorbounds.integrate.islands import islands
 from priorbounds.integrate.lines import Lines, Verdict
 from priorbounds.integrate.regions import Regions, crossings
 from priorbounds.integrate.survey import NOISE, Field, survey
@@ -218,6 +218,7 @@ def _layout(
     rtol: float,
     fineness: int,
     regions: Regions,
+    seeds: list[Array],
     poles: list[float],
     inner: int | None = None,
 ) -> Layout:
@@ -225,7 +226,7 @@ def _layout(
     integer_last = isinstance(pair.space.axes[-1], Integer)  # sums are better left outside
     axes, inner_axis = list[Axis](), 0 if integer_last else pair.space.size - 1
     inner_axis = inner_axis if inner is None else inner
-    for support, hints, more in zip(pair.space.axes, pair.hints.T, regions.seeds, strict=True):
+    for support, hints, more in zip(pair.space.axes, pair.hints.T, seeds, strict=True):
         breaks = (*np.unique(hints[~np.isnan(hints)]).tolist(), *poles)
         digits = 300 if len(axes) == inner_axis else 80  # an inner scale may be an outer's cube
         axes.append(axis_of(support, breaks, pair.atoms, tuple(more.tolist()), fineness, digits))
@@ -240,8 +241,9 @@ def first_grid(integrand: Integrand, rtol: float) -> tuple[Layout, Grid, Array]:
         (2 * single or 1) if integrand.flat else int(single),
         Regions(pair, _likely_points(pair) if pair.events else None),
     )
+    seeds, look = list(regions.seeds), integrand.likelihood is None and not integrand.flat
     while True:
-        layout = _layout(integrand, rtol, fineness, regions, poles)
+        layout = _layout(integrand, rtol, fineness, regions, seeds, poles)
         if pair.space.size == 2:
             grid, error = _first_plane(layout)
         else:
@@ -256,9 +258,12 @@ def first_grid(integrand: Integrand, rtol: float) -> tuple[Layout, Grid, Array]:
         ):
             poles.append(pole)
             continue
-        layout.coordinates(grid)
-        if single and not integrand.flat and len(poles) < 32 and (more := islands(integrand, grid)):
+        nodes = layout.coordinates(grid)
+        if look and single and len(poles) < 32 and (more := islands.on_line(integrand, grid)):
             poles += more
+            continue
+        if look and not single and (spans := islands.on_plane(integrand, grid, nodes)):
+            seeds, look = list(map(np.union1d, seeds, spans)), False
             continue
         if not missing or fineness >= (4 if single else 1):
             break
@@ -277,7 +282,7 @@ def line_masses(integrand: Integrand, axis: int, x: Array) -> tuple[Array, Array
             raise integrand.undefined(x[[np.argmin(values < np.inf)]], 0)
         return values, np.zeros(len(x)), ""
     regions = Regions(pair, _likely_points(pair) if pair.events else None)
-    layout = _layout(integrand, 1e-7, 0, regions, [], 1 - axis)
+    layout = _layout(integrand, 1e-7, 0, regions, list(regions.seeds), [], 1 - axis)
     grid, errors = _first_lines(layout, along := layout.lines_at(x, problem), layout.rtol)
     for line in np.flatnonzero(~np.isnan(grid.inner.failures))[:1]:
         raise integrand.undefined(
