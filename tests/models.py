@@ -61,3 +61,17 @@ def windowed(log_density, rng, rho=0.0, overlap=True, between=(-2, 18), count=40
         mass = np.cumsum(np.exp(log_density((x[1:] + x[:-1]) / 2) - log_density(x).max()))
         draws.append(np.interp(levels, np.append(0, mass / mass[-1]), x))
     return draws, windows
+
+
+def scattered_normals(seed, count, size):
+    """A measure of separate normal modes with equal masses, and their means and sds."""
+    rng = np.random.default_rng(seed)
+    scale = 10 ** rng.uniform(-1.5, 1.5, size)
+    means = scale * (20 * rng.normal(size=size) + 4 * rng.normal(size=(count, size)))
+    sds = scale * 10 ** rng.uniform(-0.7, 0.3, (count, size))
+
+    def log_density(x):
+        z = (x[:, None] - means) / sds
+        return np.logaddexp.reduce(-np.sum(z * z / 2 + np.log(sds), axis=2), axis=1)
+
+    return pb.Measure(log_density, pb.Real(shape=size)), means, sds

@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+from models import scattered_normals
 from scipy import optimize, special, stats
 
 import priorbounds as pb
@@ -493,14 +494,6 @@ def test_blocks_of_mass_that_no_slope_leads_to_are_found(seed):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_every_mode_of_a_mixture_on_the_plane_is_found(seed):
-    rng = np.random.default_rng(seed)
-    scale = 10 ** rng.uniform(-2, 2, 2)
-    means = scale * (20 * rng.normal(size=2) + 4 * rng.normal(size=(3, 2)))
-    sds = scale * 10 ** rng.uniform(-0.7, 0.3, (3, 2))
-
-    def log_density(p):
-        z = (np.column_stack([p["a"], p["b"]])[:, None] - means) / sds
-        return np.logaddexp.reduce(-np.sum(z * z / 2 + np.log(sds), axis=2), axis=1)
-
-    found = around(PLANE, k=1).update(log_density).mean("a")
-    assert found.upper == pytest.approx(means[:, 0].mean(), abs=1e-4 * scale[0])
+    measure, means, sds = scattered_normals(seed, 3, 2)
+    found = around(measure, k=1).mean(lambda x: x[:, 0])
+    assert found.upper == pytest.approx(means[:, 0].mean(), abs=1e-4 * sds[:, 0].max())

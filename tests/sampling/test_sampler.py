@@ -5,6 +5,7 @@ import models
 import numpy as np
 import pytest
 from cases import CASES, Problem
+from models import scattered_normals
 from scipy import special, stats
 
 import priorbounds as pb
@@ -233,3 +234,10 @@ def test_a_long_run_shows_a_bar_on_a_terminal_only(monkeypatch, terminal):
 def test_bad_problems(ask, message):
     with pytest.raises(ValueError, match=message):
         ask()
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_mode_beyond_a_valley_is_found(seed):
+    measure, means, _ = scattered_normals(seed, 2, 3)
+    found = pb.MeasureInterval.around(measure, k=1).using(rng=seed).mean()
+    assert np.all(np.abs(found.upper - means.mean(axis=0)) < 6 * found.upper_error)

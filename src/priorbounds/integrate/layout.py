@@ -282,7 +282,7 @@ def line_masses(integrand: Integrand, axis: int, x: Array) -> tuple[Array, Array
             raise integrand.undefined(x[[np.argmin(values < np.inf)]], 0)
         return values, np.zeros(len(x)), ""
     regions = Regions(pair, _likely_points(pair) if pair.events else None)
-    layout = _layout(integrand, 1e-7, 0, regions, list(regions.seeds), [], 1 - axis)
+    layout = _layout(integrand, 1e-7, 1, regions, list(regions.seeds), [], 1 - axis)
     grid, errors = _first_lines(layout, along := layout.lines_at(x, problem), layout.rtol)
     for line in np.flatnonzero(~np.isnan(grid.inner.failures))[:1]:
         raise integrand.undefined(

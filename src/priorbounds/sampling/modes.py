@@ -17,6 +17,7 @@ from priorbounds._types import Array
 
 LogDensity = Callable[[Array], Array]
 _STEP = 0.25  # of a difference, in standard deviations
+_RADII = np.geomspace(2, 80, 16)  # of the search for other modes, in standard deviations
 _LENGTHS = np.array([0, 1e-9, 1e-6, 1e-4, 1e-3, 1e-2, 0.1, 0.3, 0.6, 1, 1.6, 3, 10, 30, 100, 1e4])
 
 
@@ -97,6 +98,24 @@ def climb(f: LogDensity, mode: Mode, known: list[Mode]) -> Mode | None:
     return mode
 
 
+def _past_valleys(f: LogDensity, mode: Mode, rng: np.random.Generator) -> Array:
+    """The few highest points at which the density rises again, along rays that leave a mode."""
+    directions = rng.standard_normal((512, len(mode.place)))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    radii = _RADII[:, None] * rng.uniform(1, _RADII[1] / _RADII[0], len(directions))
+    points = mode.place + radii[..., None] * (directions @ mode.frame.T)
+    heights = f(points.reshape(-1, len(mode.place))).reshape(radii.shape)
+    rising = heights[1:] > heights[:-1]
+    return np.asarray(points[1:][rising][np.argsort(-heights[1:][rising])[:4]])
+
+
+def _climb_from(f: LogDensity, places: Array, frame: Array, modes: list[Mode]) -> None:
+    """Add to ``modes`` any others that lie above these places."""
+    for place, height in zip(places, f(places) if len(places) else (), strict=True):
+        if height > -np.inf and (mode := climb(f, Mode(place, frame, height), modes)):
+            modes += [mode] * mode.converged
+
+
 def find_modes(f: LogDensity, hints: Array, rng: np.random.Generator) -> list[Mode]:
     """Modes reached from the origin, from the hints, and from scattered starts; the heaviest first.
 
@@ -122,7 +141,8 @@ def find_modes(f: LogDensity, hints: Array, rng: np.random.Generator) -> list[Mo
             *(3 * spread),
             *(-3 * spread),
         ]
-        for place, height in zip(far, f(np.array(far)), strict=True):
-            if height > -np.inf and (mode := climb(f, Mode(place, first.frame, height), modes)):
-                modes += [mode] * mode.converged
+        _climb_from(f, np.array(far), first.frame, modes)
+        for mode in itertools.islice(modes, 4):  # the list grows as further modes are found
+            if mode.converged:
+                _climb_from(f, _past_valleys(f, mode, rng), mode.frame, modes)
     return sorted(modes, key=lambda mode: (mode.converged, mode.log_mass), reverse=True)
