@@ -219,7 +219,7 @@ def _layout(
     fineness: int,
     regions: Regions,
     seeds: list[Array],
-    poles: list[float],
+    found_breaks: list[float],
     inner: int | None = None,
 ) -> Layout:
     pair = integrand.pair
@@ -227,7 +227,7 @@ def _layout(
     axes, inner_axis = list[Axis](), 0 if integer_last else pair.space.size - 1
     inner_axis = inner_axis if inner is None else inner
     for support, hints, more in zip(pair.space.axes, pair.hints.T, seeds, strict=True):
-        breaks = (*np.unique(hints[~np.isnan(hints)]).tolist(), *poles)
+        breaks = (*np.unique(hints[~np.isnan(hints)]).tolist(), *found_breaks)
         digits = 300 if len(axes) == inner_axis else 80  # an inner scale may be an outer's cube
         axes.append(axis_of(support, breaks, pair.atoms, tuple(more.tolist()), fineness, digits))
     return Layout(integrand, axes, inner_axis, rtol, regions.dense(inner_axis))
@@ -235,7 +235,8 @@ def _layout(
 
 def first_grid(integrand: Integrand, rtol: float) -> tuple[Layout, Grid, Array]:
     """A grid that resolves the mass of both measures, and the relative error of that mass."""
-    pair, poles = integrand.pair, list[float]()
+    pair = integrand.pair
+    breaks: list[float] = []  # at poles and islands, as they are found
     single = pair.space.size == 1 and integrand.likelihood is None
     fineness, regions = (
         (2 * single or 1) if integrand.flat else int(single),
@@ -243,7 +244,7 @@ def first_grid(integrand: Integrand, rtol: float) -> tuple[Layout, Grid, Array]:
     )
     seeds, look = list(regions.seeds), integrand.likelihood is None and not integrand.flat
     while True:
-        layout = _layout(integrand, rtol, fineness, regions, seeds, poles)
+        layout = _layout(integrand, rtol, fineness, regions, seeds, breaks)
         if pair.space.size == 2:
             grid, error = _first_plane(layout)
         else:
@@ -252,15 +253,15 @@ def first_grid(integrand: Integrand, rtol: float) -> tuple[Layout, Grid, Array]:
         missing = np.any(grid.log_masses[int(pair.gap == np.inf) * -1 :] == -np.inf)
         if (
             single
-            and len(poles) < 8
+            and len(breaks) < 8
             and (pole := _pole(integrand, grid, error[0] > 1e3 * rtol)) is not None
-            and pole not in poles
+            and pole not in breaks
         ):
-            poles.append(pole)
+            breaks.append(pole)
             continue
         nodes = layout.coordinates(grid)
-        if look and single and len(poles) < 32 and (more := islands.on_line(integrand, grid)):
-            poles += more
+        if look and single and len(breaks) < 32 and (more := islands.on_line(integrand, grid)):
+            breaks += more
             continue
         if look and not single and (spans := islands.on_plane(integrand, grid, nodes)):
             seeds, look = list(map(np.union1d, seeds, spans)), False
@@ -269,7 +270,7 @@ def first_grid(integrand: Integrand, rtol: float) -> tuple[Layout, Grid, Array]:
             break
         fineness = 4 if single else 1
     if np.any(grid.log_masses[-1] == -np.inf):
-        raise NoMassError.at(pair.space.points(layout.coordinates(grid)), len(grid.problem) // 3)
+        raise NoMassError.at(pair.space.points(nodes), len(grid.problem) // 3)
     return layout, grid, error
 
 
