@@ -5,7 +5,7 @@
 #include "likelihoods.h"
 #include "simd.h"
 
-/* How far ahead of a streaming loop to ask for memory, in doubles. */
+/* How far ahead of a streaming loop to ask for memory, in doubles over all its arrays. */
 #define AHEAD 1024
 
 /* Which arrays a tally has. These are constants after inlining, so each case gets its own loop. */
@@ -22,28 +22,26 @@ INLINE void prefetch(const double *at, ptrdiff_t offset) {
     __builtin_prefetch((const void *)((uintptr_t)at + (uintptr_t)offset * sizeof(double)));
 }
 
-/* Adds `count` points from index i to both sides, or keeps them. Returns the lanes of `sound`
- * whose weights are in order. A NaN is never greater, so it is kept or lands in `loss`. */
+/* Adds `count` points from index i to both sides, except those to be kept, and notes in `marks`
+ * which it added. Returns the lanes of `sound` whose weights are in order. A NaN is never
+ * greater, so it is kept or lands in `loss`. */
 INLINE mask tally_vector(variant has, const pb_points *p, ptrdiff_t i, int count,
-                         side_sums sums[2], pb_near *near, mask sound) {
+                         side_sums sums[2], uint8_t *restrict marks, mask sound) {
     const vec zero = {0};
     const vec b = load(p->b + i, count);
     const vec c = has.c ? load(p->c + i, count) : splat(1);
     const vec l = has.l ? load(p->l + i, count) : splat(1);
     const vec u = has.u ? load(p->u + i, count) : l;
     const vec gains[2] = {sums[0].cut * c - b, b - sums[1].cut * c};
-    const double *const sources[4] = {p->b, p->c, p->l, p->u};
-    const vec values[4] = {b, c, l, u};
-    const int present[4] = {1, has.c, has.l, has.u};
     mask summed = first_lanes(count);
     for (int side = 0; has.near && side < 2; side++)
         summed = greater(summed, magnitude(gains[side]), sums[side].width * magnitude(c));
-    const mask kept = without(first_lanes(count), summed);
-    for (int j = 0; j < 4; j++) {
-        if (present[j]) prefetch(sources[j], i + AHEAD);
-        if (present[j] && has.near) store(near->to[j] + near->count, pack(kept, values[j]), LANES);
-    }
-    if (has.near) near->count += lanes_in(kept);
+    if (has.near) marks[(size_t)i / LANES] = (uint8_t)(bits(summed) | 255u << count);
+    const ptrdiff_t ahead = i + AHEAD / (1 + has.c + has.l + has.u);
+    prefetch(p->b, ahead);
+    if (has.c) prefetch(p->c, ahead);
+    if (has.l) prefetch(p->l, ahead);
+    if (has.u) prefetch(p->u, ahead);
 #pragma GCC unroll 2
     for (int side = 0; side < 2; side++) {
         side_sums *s = &sums[side];
@@ -65,21 +63,46 @@ INLINE mask tally_vector(variant has, const pb_points *p, ptrdiff_t i, int count
     return has.u ? at_least(sound, u, l) : sound;
 }
 
+/* Appends the points whose bits in `marks` are clear, and returns how many they are. */
+static ptrdiff_t keep(const pb_points *p, const uint8_t *marks, pb_near *near) {
+    uint32_t places[PB_BLOCK + 2];
+    ptrdiff_t count = 0;
+    for (uint32_t first = 0; first < p->n; first += 8 * LANES, marks += 8) {
+        uint64_t word = 0;
+        for (int byte = 0; byte < 8; byte++) word |= (uint64_t)marks[byte] << 8 * byte;
+        word = ~word;
+        do { /* two at a time, wanted or not, since a branch on each would be mispredicted */
+            for (int twice = 0; twice < 2; twice++) {
+                const uint32_t bit = (uint32_t)__builtin_ctzll(word | 1ull << 63);
+                places[count] = first + bit / 8 * LANES + bit % 8;
+                count += word != 0;
+                word &= word - 1;
+            }
+        } while (word);
+    }
+    const double *const sources[4] = {p->b, p->c, p->l, p->u};
+    for (int j = 0; j < 4; j++)
+        for (ptrdiff_t i = 0; sources[j] && i < count; i++)
+            near->to[j][near->count + i] = sources[j][places[i]];
+    near->count += count;
+    return count;
+}
+
 INLINE int tally_variant(variant has, const pb_points *points, const double cut[2],
                          pb_tally out[2], pb_near *near) {
     const pb_points p = *points;
-    pb_near kept = has.near ? *near : (pb_near){0};
     side_sums sums[2] = {
-        {.cut = splat(cut[0]), .width = splat(kept.width[0])},
-        {.cut = splat(cut[1]), .width = splat(kept.width[1])},
+        {.cut = splat(cut[0]), .width = splat(has.near ? near->width[0] : 0)},
+        {.cut = splat(cut[1]), .width = splat(has.near ? near->width[1] : 0)},
     };
+    uint8_t marks[PB_BLOCK / LANES + 8];
     mask sound = EVERY;
     ptrdiff_t i = 0;
 #pragma GCC unroll 2
-    for (; i < (p.n & -LANES); i += LANES) sound = tally_vector(has, &p, i, LANES, sums, &kept, sound);
-    if (i < p.n) sound = tally_vector(has, &p, i, (int)(p.n - i), sums, &kept, sound);
-    const double summed = (double)(p.n - (has.near ? kept.count - near->count : 0));
-    if (has.near) near->count = kept.count;
+    for (; i < (p.n & -LANES); i += LANES) sound = tally_vector(has, &p, i, LANES, sums, marks, sound);
+    if (i < p.n) sound = tally_vector(has, &p, i, (int)(p.n - i), sums, marks, sound);
+    if (has.near) memset(marks + (p.n + LANES - 1) / LANES, 255, 8);
+    const double summed = (double)(p.n - (has.near ? keep(points, marks, near) : 0));
 #pragma GCC unroll 2
     for (int side = 0; side < 2; side++) {
         const side_sums *s = &sums[side];
@@ -93,7 +116,7 @@ INLINE int tally_variant(variant has, const pb_points *points, const double cut[
             out[side] = (pb_tally){gain, gain - net, up, summed - up};
         }
     }
-    return lanes_in(sound) == LANES;
+    return bits(sound) == bits(EVERY);
 }
 
 INLINE int tally_weights(int c, int keep, const pb_points *p, const double cut[2],

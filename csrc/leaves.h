@@ -24,7 +24,7 @@ typedef struct {
 } pb_tally;
 
 /* Where a tally appends the points that it leaves out because, on some side, |g| is within
- * width |c| of zero. `to` is for b, c, l and u, and each needs room for 8 values too many. */
+ * width |c| of zero. `to` is for b, c, l and u. */
 typedef struct {
     double width[2];
     double *to[4];

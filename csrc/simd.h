@@ -23,7 +23,7 @@ typedef double vec __attribute__((vector_size(8 * LANES)));
 typedef int64_t ivec __attribute__((vector_size(8 * LANES)));
 typedef uint64_t uvec __attribute__((vector_size(8 * LANES)));
 
-/* Comparisons look only at the lanes in `among`. `pack` moves the chosen lanes to the front. */
+/* Comparisons look only at the lanes in `among`. */
 #if LANES == 8
 typedef __mmask8 mask;
 #define EVERY ((mask)255)
@@ -31,7 +31,6 @@ typedef __mmask8 mask;
 INLINE mask greater(mask among, vec a, vec b) { return COMPARE(among, a, b, _CMP_GT_OQ); }
 INLINE mask not_greater(mask among, vec a, vec b) { return COMPARE(among, a, b, _CMP_NGT_UQ); }
 INLINE mask at_least(mask among, vec a, vec b) { return COMPARE(among, a, b, _CMP_GE_OQ); }
-INLINE mask without(mask among, mask m) { return _kandn_mask8(m, among); }
 INLINE vec choose(mask m, vec yes, vec no) { return _mm512_mask_blend_pd(m, no, yes); }
 INLINE vec add_if(mask m, vec sum, vec x) { return _mm512_mask_add_pd(sum, m, sum, x); }
 INLINE vec fma_if(mask m, vec sum, vec a, vec b) { return _mm512_mask3_fmadd_pd(a, b, sum, m); }
@@ -39,7 +38,6 @@ INLINE ivec count_if(mask m, ivec count) {
     return (ivec)_mm512_mask_sub_epi64((__m512i)count, m, (__m512i)count, _mm512_set1_epi64(-1));
 }
 INLINE unsigned bits(mask m) { return m; }
-INLINE vec pack(mask m, vec x) { return _mm512_mask_compress_pd(x, m, x); }
 INLINE vec zip_low(vec a, vec b) {
     return _mm512_permutex2var_pd(a, _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11), b);
 }
@@ -52,36 +50,21 @@ typedef ivec mask;
 INLINE mask greater(mask among, vec a, vec b) { return among & (mask)(a > b); }
 INLINE mask not_greater(mask among, vec a, vec b) { return among & ~(mask)(a > b); }
 INLINE mask at_least(mask among, vec a, vec b) { return among & (mask)(a >= b); }
-INLINE mask without(mask among, mask m) { return among & ~m; }
 INLINE vec choose(mask m, vec yes, vec no) { return (vec)((m & (ivec)yes) | (~m & (ivec)no)); }
 INLINE vec add_if(mask m, vec sum, vec x) { return sum + (vec)(m & (ivec)x); }
 INLINE vec fma_if(mask m, vec sum, vec a, vec b) { return add_if(m, sum, a * b); }
 INLINE ivec count_if(mask m, ivec count) { return count - m; }
 #if LANES == 4
 INLINE unsigned bits(mask m) { return (unsigned)_mm256_movemask_pd((vec)m); }
-INLINE vec pack(mask m, vec x) {
-#define HALVES(lane) (2 * (lane) + ((int64_t)(2 * (lane) + 1) << 32))
-#define ORDER(a, b, c) {HALVES(a), HALVES(b), HALVES(c), HALVES(3)}
-    static const ivec orders[16] = {
-        ORDER(0, 0, 0), ORDER(0, 0, 0), ORDER(1, 0, 0), ORDER(0, 1, 0), ORDER(2, 0, 0),
-        ORDER(0, 2, 0), ORDER(1, 2, 0), ORDER(0, 1, 2), ORDER(3, 0, 0), ORDER(0, 3, 0),
-        ORDER(1, 3, 0), ORDER(0, 1, 3), ORDER(2, 3, 0), ORDER(0, 2, 3), ORDER(1, 2, 3),
-        ORDER(0, 1, 2)};
-    return (vec)_mm256_permutevar8x32_epi32((__m256i)x, (__m256i)orders[bits(m)]);
-}
 INLINE vec zip_low(vec a, vec b) { return (vec){a[0], b[0], a[1], b[1]}; }
 INLINE vec zip_high(vec a, vec b) { return (vec){a[2], b[2], a[3], b[3]}; }
 #else
 INLINE unsigned bits(mask m) { return (unsigned)((m[0] & 1) | (m[1] & 2)); }
-INLINE vec pack(mask m, vec x) { return choose(m, x, (vec){x[1], x[1]}); }
 INLINE vec zip_low(vec a, vec b) { return (vec){a[0], b[0]}; }
 INLINE vec zip_high(vec a, vec b) { return (vec){a[1], b[1]}; }
 #endif
 #endif
 
-INLINE int lanes_in(mask m) {
-    return LANES == 2 ? (int)(bits(m) + 1) / 2 : __builtin_popcount(bits(m));
-}
 INLINE vec splat(double x) { return x - (vec){0}; }
 INLINE vec magnitude(vec x) { return (vec)((ivec)x & INT64_MAX); }
 

@@ -64,6 +64,21 @@ def test_long_rows_match_a_sort(isa, shape, k):
     assert_exact(pb.mean_bounds(b, k=k, lower=np.log(l), log=True), sorted_means(b, l, k * l), b)
 
 
+@pytest.mark.parametrize("burst", [0, 0.5, 1e3])
+def test_very_long_rows_solve_the_theorem_whatever_a_sample_of_blocks_misses(isa, burst):
+    rng = np.random.default_rng(4)
+    b, l = rng.normal(size=2_000_003), rng.random(2_000_003)
+    b[70_000:100_000] += burst
+    for low, high, found in [
+        (1, 3, pb.mean_bounds(b, k=3)),
+        (l, l + 1, pb.mean_bounds(b, lower=l, upper=l + 1)),
+    ]:
+        for t, sign in zip(found, (-1, 1), strict=True):
+            gain = sign * (b - t)
+            terms = np.where(gain > 0, high, low) * gain
+            assert abs(terms.sum()) < 1e-13 * np.abs(terms).sum()
+
+
 def test_a_long_ratio_with_a_positive_denominator_is_a_weighted_mean(isa):
     rng = np.random.default_rng(2)
     b, c = rng.normal(size=300_000), rng.random(300_000) + 0.1

@@ -1,11 +1,12 @@
 """Solve a row too long for the cache, usually in one read of it.
 
-A pilot sample brackets each bound. One pass sums what lies outside the brackets and keeps the
-few points inside, and Newton's method finishes on those exactly. If a bracket misses, or would
-hold too many points, plain passes over the row take over.
+A pilot of scattered points brackets each bound, and a larger sample of whole blocks narrows the
+brackets. One pass sums what lies outside them and keeps the few points inside, and Newton's
+method finishes on those exactly. If a bracket misses, or would hold too many points, plain
+passes over the row take over.
 """
 
-from libc.math cimport NAN, fabs, isfinite, isnan, sqrt
+from libc.math cimport NAN, fabs, fmod, isfinite, isnan, sqrt
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
@@ -25,7 +26,8 @@ cdef extern from * nogil:
 
 cdef enum:
     CHUNK = 32 * PB_BLOCK  # points in a job; fixed, so that sums ignore the thread count
-    PAD = 136  # room for a vector too many, and enough that arrays do not share cache sets
+    FEWEST_BLOCKS = 24  # from which to judge the error of a sample of blocks
+    PAD = 136  # so that arrays do not share cache sets
 
 cdef double BRACKET_ERRORS = 3.5  # a bracket's half-width, in standard errors of the pilot
 cdef double MAX_KEPT = 3e5  # a pass has room for this many points, or for
@@ -39,6 +41,7 @@ cdef struct Pass:
     LongRow* source
     Py_ssize_t count
     Chunk* chunks
+    bint sampling  # one block from anywhere in each chunk, and not all of it
     double cut[2]
     double width[2]  # of the brackets about `cut`
     double trial[2]  # where the kept points are being tallied
@@ -84,6 +87,9 @@ cdef int read_chunk(void* context, Py_ssize_t index, double* scratch) noexcept n
     cdef pb_near near
     cdef int i
     memset(&chunk, 0, sizeof(chunk))
+    if run.sampling:  # the golden ratio scatters the blocks, so that periodic data cannot alias
+        start += <Py_ssize_t>(fmod(index * 0.6180339887, 1) * (CHUNK - PB_BLOCK)) // 8 * 8
+        end = min(end, start + PB_BLOCK)
     if run.store != NULL:
         near = nearness(run, scratch + 4 * PB_BLOCK, CHUNK + PAD)
     while start < end:
@@ -168,6 +174,37 @@ cdef double bracket(
     return BRACKET_ERRORS * spread * (root.size / root.slope)
 
 
+cdef void narrow(Pass* run, double k, Root* roots) noexcept nogil:
+    """Take a Newton step on a block from each chunk, wherever that gives a narrower bracket.
+
+    Its error comes from the differences between neighbouring blocks. Those are small in sorted
+    data, and large where a block's points are so alike that the pilot is the better sample.
+    """
+    cdef Py_ssize_t index, blocks = run.source.operands.points.size // CHUNK
+    cdef const pb_tally* tally
+    cdef double excess, last = 0, total, slope, squares, move, width
+    cdef Sums ignored
+    cdef int side
+    if blocks < FEWEST_BLOCKS:
+        return
+    memset(&ignored, 0, sizeof(Sums))
+    run.sampling = True
+    over_chunks(run, read_chunk, 4 * PB_BLOCK, &ignored)
+    run.sampling = False
+    for side in range(0 if run.source.out_of_memory else 2):
+        total = slope = squares = 0
+        for index in range(run.count):
+            tally = &run.chunks[index].sums.side[side]
+            excess = (tally.gain - tally.loss / k) / roots[side].size
+            total, slope = total + excess, slope + (tally.up + tally.down / k) / roots[side].size
+            squares += (excess - last) ** 2 / 2 if index else 0
+            last = excess
+        move, width = (2 * side - 1) * total / slope, 1.2 * BRACKET_ERRORS * sqrt(squares) / slope
+        if fabs(move) < run.width[side] and 0 < width < run.width[side]:
+            roots[side].cut = run.cut[side] = run.cut[side] + move
+            run.width[side] = max(width, run.width[side] / 32)
+
+
 cdef double share_inside(pb_points pilot, const Pass* run) noexcept nogil:
     """The share of the pilot that lies in the brackets."""
     cdef Py_ssize_t total = pilot.n, inside = 0, left = pilot.n
@@ -184,35 +221,34 @@ cdef double share_inside(pb_points pilot, const Pass* run) noexcept nogil:
     return <double>inside / total
 
 
-cdef void plan(Pass* run, double k, Root* roots) noexcept nogil:
-    """Solve a pilot sample into `roots`, and make a store if its brackets are worth using."""
+cdef double plan(Pass* run, Py_ssize_t size, double k, Root* roots) noexcept nogil:
+    """Solve a pilot into `roots`, and bracket them. Returns the share of the row to allow for."""
     cdef const Operand* operands = run.source.operands
-    cdef Py_ssize_t n = operands.points.size
     cdef pb_points pilot
-    cdef int i, side, present = 0
+    cdef int i, side
     cdef bint usable = True
-    pilot.n = <Py_ssize_t>(0.25 * (<double>n) ** (2.0 / 3))  # balances its cost and what is kept
-    cdef double* memory = <double*>malloc(5 * pilot.n * sizeof(double))
-    roots[0].cut = roots[1].cut = 0
+    cdef double share = 1
+    cdef double* memory = <double*>malloc(5 * size * sizeof(double))
     if memory == NULL:
-        return
+        return share
+    pilot.n = size
     for i in range(4):
         columns(&pilot)[i] = NULL
         if operands[i].data != NULL:
-            fetch_sample(&operands[i], run.source.row, pilot.n, memory + i * pilot.n)
-            columns(&pilot)[i], present = memory + i * pilot.n, present + 1
+            fetch_sample(&operands[i], run.source.row, size, memory + i * size)
+            columns(&pilot)[i] = memory + i * size
     solve(tally_points, &pilot, k, roots)
     for side in range(2):
         run.cut[side] = roots[side].cut
-        run.width[side] = bracket(&pilot, k, side, &roots[side], memory + 4 * pilot.n)
+        run.width[side] = bracket(&pilot, k, side, &roots[side], memory + 4 * size)
         usable &= isfinite(run.width[side]) and run.width[side] > 0
         if isnan(roots[side].cut):
             roots[side].cut = 0
     if usable:
-        run.room = <Py_ssize_t>(n * (1.3 * share_inside(pilot, run) + 20.0 / pilot.n))
-        if run.room <= max(MAX_KEPT_SHARE * n, MAX_KEPT):
-            run.store = <double*>malloc(present * run.room * sizeof(double))
+        narrow(run, k, roots)
+        share = 1.3 * share_inside(pilot, run) + 20.0 / size
     free(memory)
+    return share
 
 
 cdef bint sift(Pass* run, double k, Root* roots) noexcept nogil:
@@ -231,10 +267,23 @@ cdef bint sift(Pass* run, double k, Root* roots) noexcept nogil:
 
 
 cdef void solve_long(LongRow* row, double k, Root* roots) noexcept nogil:
+    """Find both bounds, from the cuts in `roots`."""
     cdef Pass run
+    cdef Py_ssize_t n = row.operands.points.size
+    cdef Py_ssize_t size = <Py_ssize_t>(0.25 * (<double>n) ** (2.0 / 3))  # as costly as what's kept
+    cdef double share = 1
+    cdef int i, present = 0
     if not start_pass(&run, row):
         return
-    plan(&run, k, roots)
+    for i in range(4):
+        present += row.operands[i].data != NULL
+    if n // CHUNK >= FEWEST_BLOCKS:  # the blocks usually do the work, so a small pilot is enough
+        share = plan(&run, size // 4, k, roots)
+    if share > MAX_KEPT_SHARE / 2:
+        share = plan(&run, size, k, roots)
+    run.room = <Py_ssize_t>(share * n)
+    if share < 1 and run.room <= max(MAX_KEPT_SHARE * n, MAX_KEPT):
+        run.store = <double*>malloc(present * run.room * sizeof(double))
     if run.store == NULL or not sift(&run, k, roots):
         solve(tally_long, row, k, roots)
     free(run.store)
