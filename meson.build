@@ -31,7 +31,8 @@ cython_args = [
 ]
 modules = [
   'runtime', 'operands', 'newton', 'streaming', 'roots', 'chains', 'quantiles', 'variances',
-  'peaks', 'likelihoods', 'logs', 'mesh', 'decay', 'estimates', 'refinement',
+  'peaks', 'likelihoods', 'logs', 'mesh', 'decay', 'estimates', 'refinement', 'probes', 'slopes',
+  'panels', 'polynomials',
 ]
 foreach name : modules
   py.extension_module(

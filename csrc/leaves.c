@@ -185,8 +185,16 @@ static void transpose(const double *x, ptrdiff_t x_step, ptrdiff_t n, ptrdiff_t 
     }
 }
 
-#define TABLE_(isa)                                                                    \
-    const pb_leaves pb_leaves_##isa = {#isa,      tally,   moments, exp_shifted, transpose, \
-                                       student_t, regression}
+static void product(const double *matrix, int rows, int columns, const double *x, double *out) {
+    for (int row = 0; row < rows; row++, matrix += columns) {
+        vec sum = {0};
+        for (int j = 0; j < columns; j += LANES) sum += load(matrix + j, LANES) * load(x + j, LANES);
+        out[row] = total(sum);
+    }
+}
+
+#define TABLE_(isa)                                                        \
+    const pb_leaves pb_leaves_##isa = {#isa,      tally,   moments,   exp_shifted, \
+                                       transpose, product, student_t, regression}
 #define TABLE(isa) TABLE_(isa)
 TABLE(PB_ISA);

@@ -63,6 +63,8 @@ typedef struct {
     /* out[j * out_step + i] = x[i * x_step + j], for i < n and j < columns. */
     void (*transpose)(const double *x, ptrdiff_t x_step, ptrdiff_t n, ptrdiff_t columns,
                       double *out, ptrdiff_t out_step);
+    /* out = matrix x, where `columns` is a multiple of 8. */
+    void (*product)(const double *matrix, int rows, int columns, const double *x, double *out);
     /* Multiplies `product` by each 1 + ((x - centre) inverse)^2. Any `run` of those factors must
      * have a product under 2^1000. */
     void (*student_t)(const double *x, ptrdiff_t n, double centre, double inverse, ptrdiff_t run,

@@ -11,7 +11,7 @@ from priorbounds._core import runtime
 
 def run(k=2, **changes):
     prior = pb.MeasureInterval.around(pb.haldane(), k=k)
-    settings = {"truth": 0.2, "sizes": [3, 30, 300, 3000], "replicates": 300, "rng": 7}
+    settings = {"truth": 0.2, "sizes": [3, 30, 300, 3000], "replicates": 600, "rng": 7}
     return pb.simulate(prior, pb.families.Bernoulli(), **settings | changes)
 
 

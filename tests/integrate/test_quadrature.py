@@ -497,3 +497,21 @@ def test_every_mode_of_a_mixture_on_the_plane_is_found(seed):
     measure, means, sds = scattered_normals(seed, 3, 2)
     found = around(measure, k=1).mean(lambda x: x[:, 0])
     assert found.upper == pytest.approx(means[:, 0].mean(), abs=1e-4 * sds[:, 0].max())
+
+
+@pytest.mark.parametrize("names", [("mu", "v"), ("v", "mu")])
+@pytest.mark.parametrize("df", [1.5, 5])
+def test_each_parameter_of_a_plane_has_the_answers_of_its_marginal(names, df):
+    supports = {"mu": pb.Real(), "v": pb.Real(0)}
+    joint = pb.Measure(
+        lambda p: -(df + 3) / 2 * np.log(p["v"]) - (df + (p["mu"] - 3) ** 2) / (2 * p["v"]),
+        {name: supports[name] for name in names},
+    )
+    post = pb.MeasureInterval.around(joint, k=3)
+    for name, marginal in [("mu", stats.t(df, 3)), ("v", stats.invgamma(df / 2, scale=df / 2))]:
+        found = post.quantile(0.5, name)
+        misses = np.abs(np.array(tuple(found)) - marginal.ppf([0.25, 0.75]))
+        assert np.all(misses <= [found.lower_error, found.upper_error])
+        single = pb.MeasureInterval.around(marginal, k=3)
+        for ask in (lambda x, b: x.variance(b), lambda x, b: x.mean(b)):
+            assert tuple(ask(post, name)) == pytest.approx(tuple(ask(single, None)), rel=1e-5)

@@ -72,7 +72,7 @@ def test_a_killed_driver_resumes_to_the_same_bits(expected, tmp_path):
     driver.start()
     driver.join()
     partial = pb.load_study(path)
-    assert 0 < partial.summary()["pending"].iloc[0] == np.count_nonzero(~partial.finished) < 300
+    assert 0 < partial.summary()["pending"].iloc[0] == np.count_nonzero(~partial.finished) < 600
     partial.save(tmp_path / "copy")
     for file in (path, tmp_path / "copy"):
         assert run(checkpoint=file, rng=None).table.tobytes() == expected

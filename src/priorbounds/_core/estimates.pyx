@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, fabs, isfinite, log
+from libc.math cimport INFINITY, exp, fabs, isfinite, log
 
 from priorbounds._core.mesh cimport CELL, EXACT, GAP, LOW_END, NODES, Element, Mesh, lobatto
 from priorbounds._core.pieces cimport reach
@@ -122,4 +122,30 @@ def errors(
             size += fabs(terms[j])
         totals[0, problem[e.line]] += out[i]
         totals[1, problem[e.line]] += size
+    return found
+
+
+def misfits(Mesh mesh, const double[::1] f, const double[::1] x, const double[::1] seen):
+    """By how much the cells of a single line miss a density whose logs were seen at rising x."""
+    found = np.zeros(x.shape[0])
+    cdef double[::1] out = found
+    cdef double[NODES] densities
+    cdef double weight, total, value
+    cdef Py_ssize_t i, j, place = 0
+    cdef const Element* e
+    for i in range(mesh.size):
+        e = &mesh.elements[i]
+        if e.kind != CELL or mesh.counts(e):
+            continue
+        for j in range(NODES):
+            densities[j] = exp(f[e.first + j])
+        while place < x.shape[0] and x[place] < e.b:
+            total = value = 0
+            for j in range(NODES if x[place] > e.a else 0):  # the barycentric formula
+                weight = NULL_RULES[0][j] * mesh.shares[e.first + j] / (
+                    (x[place] - e.a) / (e.b - e.a) - lobatto(0)[j] + 1e-100
+                )
+                total, value = total + weight, value + weight * densities[j]
+            out[place] = fabs(value / total - exp(seen[place])) if total else 0
+            place += 1
     return found

@@ -6,7 +6,7 @@ from numpy.polynomial import legendre
 from libc.math cimport INFINITY, NAN, fabs, floor, isfinite, isnan, log
 from libc.stdlib cimport free, realloc
 
-from priorbounds._core.pieces cimport apart, reach, span, ulp
+from priorbounds._core.pieces cimport apart, reach, ulp, width_of
 
 
 # Mass this far under a line's top, in logs, is nothing even when times the square of any float.
@@ -47,9 +47,7 @@ cdef Element element_of(
 
 cdef void measure(Element* e, const Piece* piece) noexcept:
     e.log_reach[0], e.log_reach[1] = log(reach(piece, e.a)), log(reach(piece, e.b))
-    e.width = fabs(e.log_reach[1] - e.log_reach[0])
-    if e.kind == GAP and (e.width < 1e-3 or piece.high - piece.low < INFINITY):
-        e.width = span(piece, e.a, e.b)
+    e.width = width_of(piece, e.a, e.b, e.log_reach[1] - e.log_reach[0]) if e.kind == GAP else 0
 
 
 cdef class Mesh:
@@ -208,7 +206,7 @@ def from_probes(
     const double[:, ::1] pieces, bint integer, Py_ssize_t lines, const Py_ssize_t[::1] group,
     const double[::1] x, const double[:, ::1] f,
 ):
-    """The mesh whose gaps join probes, as `next_probes` has them. A dead run is one gap."""
+    """The mesh whose gaps join probes, as `Probes` has them. A dead run is one gap."""
     cdef Mesh mesh = Mesh.__new__(Mesh)
     cdef Py_ssize_t i, j, m, start = 0, end, n = x.shape[0], count = pieces.shape[0], last
     cdef double[:, ::1] tops = np.full((f.shape[0], lines), -INFINITY)

@@ -1,45 +1,33 @@
 """Find the mass: where to probe a log density next, until no peak can hide between probes."""
 
-import numpy as np
+from libc.math cimport INFINITY, floor, isfinite, sqrt
 
-from libc.math cimport INFINITY, floor, isfinite, log, sqrt
-from libc.stdlib cimport qsort
-
-from priorbounds._core.pieces cimport Piece, between, reach, span, ulp
+from priorbounds._core.pieces cimport between, reach, ulp
 
 
 cdef enum:
-    MAX_NEW = 1024  # probes added to one piece in one round
     MAX_PEAKS = 12  # gaps searched in one piece in one round
 
 cdef double RISE = 1.5  # a gap is searched if the log density could rise this much inside it
 cdef double RING = 0.65  # around a peak, a gap is at most this share of its distance from it
 
-cdef struct Probes:
-    # One piece of one line, with `height` the log mass per unit of s.
-    const Piece* piece
-    const double* x
-    const double* f
-    double* height
-    double* width  # in s, from each probe to the next
-    Py_ssize_t n
-    double* new
-    Py_ssize_t count
-    bint integer
 
-
-cdef inline void propose(Probes* p, double x) noexcept nogil:
+cdef inline void propose(Run* p, double x) noexcept nogil:
+    """Insert a new probe among the others, in order."""
+    cdef Py_ssize_t place = p.count
     if p.count < MAX_NEW and p.x[0] < x < p.x[p.n - 1]:
-        p.new[p.count] = floor(x + 0.5) if p.integer else x
-        p.count += 1
+        x = floor(x + 0.5) if p.integer else x
+        while place > 0 and p.new[place - 1] > x:
+            p.new[place], place = p.new[place - 1], place - 1
+        p.new[place], p.count = x, p.count + 1
 
 
-cdef inline double least_gap(const Probes* p, double x) noexcept nogil:
+cdef inline double least_gap(const Run* p, double x) noexcept nogil:
     return max(64 * ulp(x), 1.0 if p.integer else 0.0)
 
 
 cdef inline double carried(
-    const Probes* p, Py_ssize_t inner, Py_ssize_t side, double unseen
+    const Run* p, Py_ssize_t inner, Py_ssize_t side, double unseen
 ) noexcept nogil:
     """The height reached across the gap on one `side` of a probe, at the slope on its other side.
 
@@ -57,9 +45,21 @@ cdef inline double carried(
     return p.height[inner] + max(in_s, in_x)
 
 
-cdef bint may_hide_peak(const Probes* p, Py_ssize_t j) noexcept nogil:
+cdef inline bint falling(
+    const Run* p, Py_ssize_t inner, Py_ssize_t side, double rounding
+) noexcept nogil:
+    """Whether the probe on one side is the higher, so that no slope is `carried` up from it."""
+    cdef Py_ssize_t outer = inner + side
+    return 0 <= outer < p.n and p.height[outer] >= p.height[inner] > -INFINITY and (
+        p.f[outer] - p.f[inner] >= rounding * (rounding > 1e-9)
+    )
+
+
+cdef bint may_hide_peak(const Run* p, Py_ssize_t j) noexcept nogil:
     """A log-concave peak in gap j lies under the lines through the probes on either side."""
     cdef double top = max(p.height[j], p.height[j + 1]), rounding = 1e-15 * abs(top)
+    if falling(p, j, -1, rounding) or falling(p, j + 1, 1, rounding):
+        return False
     if top == -INFINITY or p.x[j + 1] - p.x[j] <= least_gap(p, p.x[j]):
         return False
     if (j == 0 and top == p.height[0]) or (j == p.n - 2 and top == p.height[j + 1]):
@@ -71,7 +71,7 @@ cdef bint may_hide_peak(const Probes* p, Py_ssize_t j) noexcept nogil:
     return rounding > 1e-9 and carried(p, j + 1, -1, 0) > top and carried(p, j, 1, rounding) > top
 
 
-cdef double parabola(const Probes* p, Py_ssize_t j, double* vertex) noexcept nogil:
+cdef double parabola(const Run* p, Py_ssize_t j, double* vertex) noexcept nogil:
     """The sd of the normal through probe j and its neighbours, and its mode; 0 if there is none."""
     if j < 1 or j > p.n - 2:
         return 0
@@ -83,7 +83,7 @@ cdef double parabola(const Probes* p, Py_ssize_t j, double* vertex) noexcept nog
     return left * sqrt((1 + right / left) / (2 * (rise + fall)))
 
 
-cdef void zoom(Probes* p, Py_ssize_t j) noexcept nogil:
+cdef void zoom(Run* p, Py_ssize_t j) noexcept nogil:
     """Cut a gap evenly, and try the peak that a parabola foresees."""
     cdef double vertex = 0, sd = parabola(p, j + (p.height[j + 1] > p.height[j]), &vertex)
     cdef int i
@@ -94,7 +94,7 @@ cdef void zoom(Probes* p, Py_ssize_t j) noexcept nogil:
             propose(p, vertex + i * max(sd, least_gap(p, vertex)))
 
 
-cdef void ring(Probes* p, Py_ssize_t peak) noexcept nogil:
+cdef void ring(Run* p, Py_ssize_t peak) noexcept nogil:
     """Grade the gaps around a peak, so that one of like width nearby cannot hide in its tail."""
     cdef double vertex, sd = parabola(p, peak, &vertex), near, far
     cdef Py_ssize_t j, side
@@ -113,13 +113,13 @@ cdef void ring(Probes* p, Py_ssize_t peak) noexcept nogil:
             j += side
 
 
-cdef void search(Probes* p) noexcept nogil:
+cdef void search(Run* p) noexcept nogil:
     cdef Py_ssize_t j, i, lowest, found = 0
     cdef Py_ssize_t[MAX_PEAKS] gaps
     cdef double[MAX_PEAKS] tops
     cdef double top = -INFINITY
     for j in range(p.n):
-        p.height[j] = p.f[j] + log(reach(p.piece, p.x[j]))
+        p.height[j] = p.f[j] + p.log_reach[j]
         top = max(top, p.height[j])
     for j in range(p.n - 1):
         if not may_hide_peak(p, j):
@@ -137,49 +137,3 @@ cdef void search(Probes* p) noexcept nogil:
     for j in range(1, p.n - 1 if found == 0 else 0):
         if p.height[j - 1] < p.height[j] >= p.height[j + 1] and p.height[j] > top - 40:
             ring(p, j)
-
-
-cdef int rising(const void* a, const void* b) noexcept nogil:
-    return ((<double*>a)[0] > (<double*>b)[0]) - ((<double*>a)[0] < (<double*>b)[0])
-
-
-def next_probes(
-    const double[:, ::1] pieces, bint integer, const Py_ssize_t[::1] group, const double[::1] x,
-    const double[:, ::1] f, const unsigned char[::1] active,
-):
-    """New probes for the active groups: where each goes among the old, its group and its place.
-
-    A group is one piece of one line, numbered line * len(pieces) + piece. Probes are sorted by
-    group and place, and `f` has a row of log densities for each measure.
-    """
-    cdef Py_ssize_t n = x.shape[0], start = 0, end, j, i, count = 0
-    cdef double[::1] work = np.empty(2 * n + MAX_NEW)
-    found = np.empty((256, 3))
-    cdef double[:, ::1] out = found
-    cdef Probes p
-    p.height, p.width, p.new, p.integer = &work[0], &work[n], &work[2 * n], integer
-    while start < n:
-        end = start + 1
-        while end < n and group[end] == group[start]:
-            end += 1
-        p.piece = <const Piece*>&pieces[group[start] % pieces.shape[0], 0]
-        p.x, p.n, p.count = &x[start], end - start, 0
-        if active[group[start]] and p.n > 2:
-            for j in range(p.n - 1):
-                p.width[j] = span(p.piece, p.x[j], p.x[j + 1])
-            for i in range(f.shape[0]):
-                p.f = &f[i, start]
-                search(&p)
-            qsort(p.new, p.count, sizeof(double), rising)
-        if count + p.count > out.shape[0]:
-            out = found = np.concatenate([found, np.empty((count + p.count, 3))])
-        j = 0
-        for i in range(p.count):
-            while p.x[j] < p.new[i]:
-                j += 1
-            if p.new[i] < p.x[j] and (i == 0 or p.new[i] > p.new[i - 1]):
-                out[count, 0], out[count, 1], out[count, 2] = start + j, group[start], p.new[i]
-                count += 1
-        start = end
-    places, groups = found[:count, :2].T.astype(np.intp)
-    return places, groups, found[:count, 2].copy()

@@ -48,3 +48,10 @@ cdef inline double between(const Piece* piece, double a, double b, double share)
     if a - piece.low < piece.high - b:
         return piece.low + exp((1 - share) * log(a - piece.low) + share * log(b - piece.low))
     return piece.high - exp((1 - share) * log(piece.high - a) + share * log(piece.high - b))
+
+
+cdef inline double width_of(const Piece* piece, double a, double b, double rise) noexcept nogil:
+    """`span`, given the `rise` in log reach, which is as good on a piece that has one end."""
+    if fabs(rise) < 1e-3 or piece.high - piece.low < INFINITY:
+        return span(piece, a, b)
+    return fabs(rise)

@@ -38,6 +38,7 @@ cdef extern from "leaves.h" nogil:
         void (*transpose)(
             const double*, Py_ssize_t, Py_ssize_t, Py_ssize_t, double*, Py_ssize_t
         ) noexcept nogil
+        void (*product)(const double*, int, int, const double*, double*) noexcept nogil
         void (*student_t)(
             const double*, Py_ssize_t, double, double, Py_ssize_t, pb_product*
         ) noexcept nogil

@@ -15,8 +15,10 @@ cdef extern from * nogil:
     #else
     #define pb_max_threads() 1
     #endif
+    static void pb_free_one(size_t size) { void *volatile block = malloc(size); free(block); }
     """
     int pb_max_threads()
+    void pb_free_one(size_t size)
 
 
 # Waking a thread can cost more than reading this many values.
@@ -102,6 +104,9 @@ def _stay_serial():
     forked = True
 
 
+# glibc gives freed blocks back to the system unless it has seen a larger one freed. Faulting their
+# pages in again can cost as much as the arithmetic on them.
+pb_free_one(1 << 24)
 use_instruction_set(os.environ.get("PRIORBOUNDS_ISA") or instruction_sets().pop())
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_stay_serial)

@@ -15,7 +15,7 @@ from priorbounds.points.functions import Term
 from priorbounds.points.payoffs import Answers, side_by_side
 from priorbounds.points.source import Query, Source
 
-_LOGITS = np.array([-np.inf, -14, -9, -6, -4, *np.linspace(-3, 3, 9), 4, 6, 9, 14, np.inf])
+_LOGITS = np.array([-14, -9, -6, -4, *np.linspace(-3, 3, 9), 4, 6, 9, 14])
 _STENCIL = np.arange(-2.0, 3)
 
 
@@ -41,10 +41,12 @@ def _query(term: Term, level: float, logits: Array, rough: bool = False) -> Quer
 def _polished(source: Source, term: Term, level: float, widths: Array) -> Answers:
     """Close in on the least width, by a quartic through five where it is smooth."""
     best = int(np.argmin(widths))
-    for end, inner in [(0, 1), (-1, -2)]:  # a density that is greatest at an end of its support
-        if widths[inner] == widths[1:-1].min() and widths[end] <= widths[inner] * (1 + 1e-4):
-            return source.answer(_query(term, level, _LOGITS[[end]]))
-    best = int(np.clip(best, 2, len(widths) - 3))
+    for end in (0, -1):  # a density that is greatest at an end of its support
+        if widths[end] == widths[best]:
+            found = source.answer(_query(term, level, np.inf * _LOGITS[[end]]))
+            if found.values.item(1) - found.values.item(0) <= widths[end] * (1 + 1e-4):
+                return found
+    best = int(np.clip(best, 1, len(widths) - 2))
     centre, step = _LOGITS[best], (_LOGITS[best + 1] - _LOGITS[best - 1]) / 4
     for _ in range(40):
         found = source.answer(_query(term, level, centre + step * _STENCIL))

@@ -70,7 +70,8 @@ def split_intervals(payoffs: Payoffs, level: float, shares: Array) -> list[Optim
         for side, tail in enumerate((1 - level) * np.array([share, 1 - share])):
             weight = level / (1 - tail)
             upper = weight * scaled.member(True) + (1 - weight) * scaled.member(False)
-            mixed = replace(payoffs, weights=Weights(scaled.lower, upper))
+            weights = Weights(scaled.lower, upper)
+            mixed = replace(payoffs, weights=weights, order=payoffs.ordered.order)
             optima += _one_side(mixed, np.array([1 - tail if side else tail]), side)
     return optima
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -101,17 +101,19 @@ class Normal:
             *_truth(theta, self.scale), _checks.count(size, "size", 0)
         )
 
-    def streams(self, theta: Any, sizes: Indices, rngs: Sequence[np.random.Generator]) -> Batch:
+    def streams(self, theta: Any, sizes: Indices, rngs: Iterable[np.random.Generator]) -> Batch:
         """The likelihoods of a data stream from each generator, at each size, from statistics."""
         (mu, sigma), steps = _truth(theta, self.scale), np.diff(sizes, prepend=0)
-        z = np.array([rng.standard_normal(len(sizes)) for rng in rngs])
+        n, draws = len(sizes), []
+        for rng in rngs:
+            draws.append(rng.standard_normal(n))
+            if self.scale is None:
+                draws.append(2 * rng.standard_gamma((steps - 1) / 2))
+        table = np.concatenate(draws).reshape(-1, 1 + (self.scale is None), n)
+        z, within = table[:, 0], table[:, -1]
         totals = np.cumsum(z * np.sqrt(steps), axis=1)
-        statistics = [
-            np.tile(sizes, len(rngs)).astype(float),
-            (mu + sigma * totals / sizes).ravel(),
-        ]
+        statistics = [np.tile(sizes, len(z)).astype(float), (mu + sigma * totals / sizes).ravel()]
         if self.scale is None:  # squares within each stretch of the stream, and between stretches
-            within = 2 * np.array([rng.standard_gamma((steps - 1) / 2) for rng in rngs])
             squares = np.cumsum(within + z * z, axis=1) - totals**2 / sizes
             statistics.append(sigma * np.sqrt(np.maximum(squares, 0) * (sizes > 1)).ravel())
         return Batch(self._varying, tuple(statistics))
@@ -168,11 +170,11 @@ class StudentT:
         x = generator.standard_cauchy(n) if self.df == 1 else generator.standard_t(self.df, n)
         return np.add(np.multiply(x, sigma, out=x), mu, out=x)
 
-    def streams(self, theta: Any, sizes: Indices, rngs: Sequence[np.random.Generator]) -> Batch:
+    def streams(self, theta: Any, sizes: Indices, rngs: Iterable[np.random.Generator]) -> Batch:
         """The likelihoods of a data stream from each generator, at each size."""
         x = np.concatenate([self.sample(theta, sizes[-1], rng) for rng in rngs])
-        first = np.repeat(np.arange(len(rngs)) * sizes[-1], len(sizes))
-        return Batch(self._on(x), (first, first + np.tile(sizes, len(rngs))))
+        first = np.repeat(np.arange(0, len(x), sizes[-1]), len(sizes))
+        return Batch(self._on(x), (first, first + np.resize(sizes, len(first))))
 
 
 @dataclass(frozen=True, init=False, repr=False)

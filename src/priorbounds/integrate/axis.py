@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from priorbounds._core.probes import geometry
 from priorbounds._lazy import lazy
 from priorbounds._types import Array, Indices, Mask
 from priorbounds.measures.space import Support
@@ -44,6 +45,15 @@ class Axis:
     piece: Indices
     ladders: Indices
     distances: Array
+
+    @lazy
+    def starts(self) -> Indices:
+        """Where each piece's probes begin, and where the last one's end."""
+        return np.searchsorted(self.piece, np.arange(len(self.pieces) + 1))
+
+    @lazy
+    def geometry(self) -> Array:
+        return geometry(self.pieces, self.starts, self.x)
 
     @lazy
     def log_distances(self) -> Array:

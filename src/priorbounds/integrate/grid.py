@@ -18,13 +18,13 @@ from priorbounds._core.refinement import Cuts
 from priorbounds._lazy import lazy
 from priorbounds._types import Array, Indices, Mask
 from priorbounds.integrate.lines import Lines, Verdict
-from priorbounds.integrate.survey import Field
+from priorbounds.integrate.survey import Density
 
 
 class Layout(Protocol):
     """Where a grid's lines lie, and how to evaluate or make more of them."""
 
-    def field(self, outer: Lines | None) -> Field: ...
+    def field(self, outer: Lines | None) -> Density: ...
 
     def inner_lines(self, x: Array, problem: Indices) -> tuple[Lines, Indices]:
         """New lines, refined for their mass, and which of them lies at each outer place."""
@@ -244,14 +244,14 @@ class Review:
 Step = Callable[[Review], Array]
 
 
-def converge(grid: Grid, step: Step, active: Mask) -> tuple[Grid, Array]:
+def converge(grid: Grid, step: Step, active: Mask, most: int = 150) -> tuple[Grid, Array]:
     """Refine until no step asks for more, the error stops falling, or there are too many nodes."""
     limit = 600_000 if grid.outer is None else 6_000_000
     best, nodes_at_best = np.array(np.inf), np.array(0)
-    for rounds in range(1, 151):
+    for rounds in range(1, most + 1):
         review = Review(grid, active)
         relative = step(review)
-        finer = review.refined() if rounds < 150 else None
+        finer = review.refined() if rounds < most else None
         if finer is None:
             break
         nodes = grid.starts[1:] - grid.starts[:-1]

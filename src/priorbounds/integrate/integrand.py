@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from priorbounds._core.logs import log_product
 from priorbounds._types import Array, Indices, Mask
+from priorbounds.errors import AccuracyError
 from priorbounds.measures.factors import Evaluation, Event, Inside
 from priorbounds.measures.pair import Pair
 from priorbounds.points.functions import trapping
@@ -38,10 +39,26 @@ class Integrand:
     count: int = 1
     likelihood: Callable[[Points, Indices], Array] | None = None
     flat: bool = False
+    _known: dict[bytes, Array] = field(default_factory=dict, init=False, compare=False)
+
+    @property
+    def fineness(self) -> int:
+        """How densely to probe at first. A single line can afford more than a batch of them."""
+        return int(self.pair.space.size == 1 and self.likelihood is None)
 
     def __call__(self, coordinates: Array, problem: Indices) -> Array:
         """Rows of log l and log u as in `Pair.log_densities`, with NaN where Python overflows."""
         return guarded(lambda part: self._values(coordinates[part], problem[part]), len(problem))
+
+    def probed(self, coordinates: Array, problem: Indices) -> Array:
+        """The same, but a single problem's first probes are kept: every search begins with them."""
+        if self.likelihood is not None or len(problem) > 20_000:
+            return self(coordinates, problem)
+        if (f := self._known.get(key := coordinates.tobytes())) is None:
+            f = self(coordinates, problem)
+            if len(self._known) < 8:
+                self._known[key] = f = f.copy()
+        return f
 
     def _values(self, coordinates: Array, problem: Indices) -> Array:
         points = self.pair.space.points(coordinates)
@@ -65,6 +82,13 @@ class Integrand:
         except (ArithmeticError, np.linalg.LinAlgError):
             return True
         return False
+
+    def too_rough(self, axis: int, place: float) -> AccuracyError:
+        """The error for a line across one axis of a plane that could not be integrated."""
+        return AccuracyError(
+            "The density is too narrow or too rough for float64 where "
+            f"{self.pair.space.labels[axis]} = {place:g}. Centre and scale the parameters."
+        )
 
     def undefined(self, coordinates: Array, problem: int) -> ValueError:
         """The error for a point at which the density is NaN or infinite."""

@@ -10,7 +10,9 @@ import numpy as np
 
 from priorbounds._lazy import lazy
 from priorbounds._types import Array
+from priorbounds.bounds.ratio import ratio
 from priorbounds.errors import ImproperError, improper
+from priorbounds.integrate.hills import Hills
 from priorbounds.integrate.integrand import Integrand, NoMassError
 from priorbounds.integrate.lines import Verdict
 from priorbounds.integrate.quadrature import Quadrature, Solution
@@ -37,10 +39,20 @@ class Integrator:
             )
 
     @lazy
+    def hills(self) -> Hills:
+        return Hills(Integrand(self.pair), self.settings.wanted(self.pair.space.size))
+
+    @lazy
     def quadrature(self) -> Quadrature:
-        return Quadrature(Integrand(self.pair), self.settings.wanted(self.pair.space.size))
+        return Quadrature(self.hills.integrand, self.hills.rtol, self.hills.swept)
 
     def answer(self, query: Query) -> Answers:
+        if query.question is ratio and query.c is None and self.hills.swept:
+            found = self.hills.means(query.b)
+            if found is not None and found.solved[0]:
+                values, errors = found.table.reshape(2, 2, -1)
+                faults = np.zeros(values.shape, np.int8)
+                return Answers(values, errors, faults, found.bet.shape, found.bet.labels)
         if self._needs_tilting(query):
             return self._tilted_answer(query)
         return self._solve(query).answers

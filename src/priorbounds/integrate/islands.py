@@ -6,72 +6,135 @@ median, so what they find does not depend on where the origin lies.
 
 from __future__ import annotations
 
+from typing import TypeAlias
+
 import numpy as np
 
+from priorbounds._core.estimates import misfits
+from priorbounds._core.refinement import Cuts
 from priorbounds._types import Array
-from priorbounds.integrate.grid import Grid
+from priorbounds.integrate.grid import Grid, for_mass
 from priorbounds.integrate.integrand import Integrand
 from priorbounds.measures.supports import Integer
+
+#: Rising places on a line, and each measure's log density at them. On a plane both are empty.
+Sweep: TypeAlias = tuple[Array, Array]
 
 # In interquartile ranges. Each step is 0.4% of its distance on a line, and 6% on a plane.
 _ON_LINE = np.sinh((np.arange(-2048, 2048) + 0.3819660) / 256)
 _ON_PLANE = _ON_LINE[768:-768:16]
 _MOST = 8
 _NEGLIGIBLE = -30  # the log of a share of the mass
+_SHARP = 0.01  # a peak that stands this far above the next step may fit between a grid's nodes
 
 
-def _sweep(integrand: Integrand, grid: Grid, axis: int, nodes: Array, offsets: Array) -> Array:
-    """Places along one axis, on which the grid's nodes lie at ``nodes``."""
+def masses_of(grid: Grid) -> Array | None:
+    """Each node's share of L, if that has a finite mass."""
     if np.any(grid.verdicts[0]) or not np.isfinite(grid.log_masses).all():
-        return np.empty(0)
-    order, support = np.argsort(nodes, kind="stable"), integrand.pair.space.axes[axis]
-    masses = np.cumsum(np.exp(grid.logs[0] - grid.log_masses[0])[order])
-    low, median, high = nodes[order[np.searchsorted(masses, [0.25, 0.5, 0.75])]]
-    x = median + (high - low) * offsets
-    x = np.unique(np.round(x) if isinstance(support, Integer) else x)
-    return np.asarray(x[(x > nodes[order[0]]) & (x < nodes[order[-1]])])
+        return None
+    return np.asarray(np.exp(grid.logs[0] - grid.log_masses[0]))
+
+
+def _quartiles(nodes: Array, masses: Array) -> Array:
+    some = (masses > 1e-6 * masses.max()).nonzero()[0]
+    order = some[nodes[some].argsort()]
+    below = masses[order].cumsum()
+    return nodes.take(order[below.searchsorted(below[-1] * np.array([0.25, 0.5, 0.75]))])
+
+
+def _sweep(integrand: Integrand, axis: int, quartiles: Array, offsets: Array) -> Array:
+    """Rising places inside the support of one axis."""
+    support, (low, median, high) = integrand.pair.space.axes[axis], quartiles.tolist()
+    x: Array = median + (high - low) * offsets
+    if isinstance(support, Integer) or high - low < 1e-12 * abs(median):
+        x = np.unique(np.round(x) if isinstance(support, Integer) else x)
+    return x[x.searchsorted(support.low, "right") : x.searchsorted(support.high)]
 
 
 def _heights(integrand: Integrand, points: Array) -> Array:
     """The log densities at points shaped (..., coordinate), with a first axis for the measures."""
     flat = points.reshape(-1, points.shape[-1])
     f = integrand(flat, np.zeros(len(flat), np.intp))
-    return np.where(f < np.inf, f, -np.inf).reshape(-1, *points.shape[:-1])
+    return (f if f.max() < np.inf else np.where(f < np.inf, f, -np.inf)).reshape(
+        -1, *points.shape[:-1]
+    )
+
+
+def along_line(integrand: Integrand, quartiles: Array) -> Sweep:
+    """The places of a sweep along a single line, and each measure's log density at them."""
+    x = _sweep(integrand, 0, quartiles, _ON_LINE)
+    return x, _heights(integrand, x[:, None]) if len(x) > 2 else np.empty((0, len(x)))
+
+
+def one_peak(x: Array, rows: Array, log_mass: float) -> bool:
+    """Whether such a sweep rises to one broad peak, and falls from it, wherever it has mass."""
+    for f in rows:
+        top, rise = int(f.argmax()), f[1:] - f[:-1]
+        wrong = np.concatenate([(rise[:top] < 0).nonzero()[0], top + (rise[top:] > 0).nonzero()[0]])
+        if len(wrong):
+            heights = np.maximum(f[wrong], f[wrong + 1]) + np.log(x[wrong + 1] - x[wrong])
+            if heights.max() > log_mass + _NEGLIGIBLE:
+                return False
+        if 0 < top < len(rise) and max(rise[top - 1], -rise[top]) > _SHARP:
+            return False
+    return bool(len(rows) and log_mass > -np.inf)
+
+
+def around_grid(integrand: Integrand, grid: Grid, masses: Array) -> Sweep:
+    """`along_line`, between the first and the last node of a grid."""
+    nodes = grid.inner.mesh.x
+    x, f = along_line(integrand, _quartiles(nodes, masses))
+    inside = (x > nodes[0]) & (x < nodes[-1])
+    return x[inside], f.compress(inside, axis=1)
 
 
 @np.errstate(all="ignore")
-def on_line(integrand: Integrand, grid: Grid) -> list[float]:
-    """Peaks of a single line that hold some mass, and stand above the nodes on either side."""
+def fitted(grid: Grid, error: Array, rtol: float, x: Array, f: Array) -> tuple[Grid, Array]:
+    """A single line's grid, refined wherever a sweep shows a bump or a notch between its nodes."""
+    for _ in range(4 if len(x) > 2 else 0):
+        mesh, rows = grid.inner.mesh, zip(grid.inner.f, f, grid.log_masses, strict=True)
+        missed = sum(misfits(mesh, own - mass, x, seen - mass) for own, seen, mass in rows)
+        missed = np.asarray(missed)[:-1] * (x[1:] - x[:-1])
+        worst = (missed > rtol + error[0]).nonzero()[0]
+        if not len(worst):
+            break
+        places, cuts = x[np.sort(worst[np.argsort(-missed[worst])[:16]])], Cuts(mesh)
+        cuts.at(mesh.x.searchsorted(places) - 1, places)
+        grid, error = for_mass(grid.refined(cuts, None), rtol)
+    return grid, error
+
+
+@np.errstate(all="ignore")
+def on_line(grid: Grid, x: Array, f: Array) -> list[float]:
+    """The peaks of a sweep that hold some mass, and stand above the nodes on either side."""
     mesh = grid.inner.mesh
-    x = _sweep(integrand, grid, 0, mesh.x, _ON_LINE)
-    if len(x) < 3:
-        return []
-    f = _heights(integrand, x[:, None])
     before, here, after = f[:, :-2], f[:, 1:-1], f[:, 2:]
     row, peak = np.nonzero((here > before) & (here >= after))
     heights, places = here[row, peak], x[peak + 1]
     node = np.searchsorted(mesh.x, places)
     excess = heights - np.maximum(grid.inner.f[row, node - 1], grid.inner.f[row, node])
-    sharp = heights - np.minimum(before[row, peak], after[row, peak]) > 0.01
+    sharp = heights - np.minimum(before[row, peak], after[row, peak]) > _SHARP
     shares = heights + np.log(x[peak + 2] - places) - grid.log_masses[row, 0]
-    unseen = (excess > np.where(sharp, 0.01, 0.5)) & (shares > _NEGLIGIBLE)
+    unseen = (excess > np.where(sharp, _SHARP, 0.5)) & (shares > _NEGLIGIBLE)
     return list(dict.fromkeys(places[unseen][np.argsort(-shares[unseen])].tolist()))[:_MOST]
 
 
 @np.errstate(all="ignore")
-def on_plane(integrand: Integrand, grid: Grid, nodes: Array) -> list[Array]:
+def on_plane(integrand: Integrand, nodes: Array, masses: Array) -> list[Array]:
     """Where valleys part the peaks of a single plane, probes for each axis that span them all."""
-    xs = [_sweep(integrand, grid, axis, nodes[:, axis], _ON_PLANE) for axis in range(2)]
+    xs = [_sweep(integrand, i, _quartiles(nodes[:, i], masses), _ON_PLANE) for i in range(2)]
     if min(map(len, xs)) < 3:
         return []
-    points = np.stack(np.meshgrid(*xs, indexing="ij"), axis=-1)
+    points = np.empty((2, *map(len, xs)))
+    points[0], points[1], points = xs[0][:, None], xs[1], points.transpose(1, 2, 0)
     f = _heights(integrand, points)[-1]
-    around = np.maximum.reduce([f[:-2], f[1:-1], f[2:]])
-    around = np.maximum.reduce([around[:, :-2], around[:, 1:-1], around[:, 2:]])
-    peaks = np.argwhere((f[1:-1, 1:-1] == around) & (around > f.max() + _NEGLIGIBLE)) + 1
-    if not len(peaks):
+    around = np.maximum(np.maximum(f[:-2], f[1:-1]), f[2:])
+    around = np.maximum(np.maximum(around[:, :-2], around[:, 1:-1]), around[:, 2:])
+    highest = divmod(int(f.argmax()), f.shape[1])
+    peaks = np.argwhere((f[1:-1, 1:-1] == around) & (around > f[highest] + _NEGLIGIBLE)) + 1
+    if (peaks == highest).all():
         return []
-    top, places = points[np.unravel_index(np.argmax(f), f.shape)], points[tuple(peaks.T)]
+    top, places = points[highest], points[tuple(peaks.T)]
     paths = top + (places - top) * np.linspace(0.05, 0.95, 12)[:, None, None]
     if np.all(_heights(integrand, paths)[-1] > f[tuple(peaks.T)] - 0.01):
         return []

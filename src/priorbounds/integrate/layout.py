@@ -10,57 +10,15 @@ from priorbounds._core.refinement import Cuts
 from priorbounds._types import Array, Indices, Mask
 from priorbounds.errors import AccuracyError
 from priorbounds.integrate import islands
+from priorbounds.integrate.along import NO_BOUNDARIES, Along
 from priorbounds.integrate.axis import Axis, axis_of
 from priorbounds.integrate.grid import Grid, carrying, for_mass
 from priorbounds.integrate.integrand import Integrand, NoMassError
 from priorbounds.integrate.lines import Lines, Verdict
-from priorbounds.integrate.regions import Regions, crossings
+from priorbounds.integrate.regions import Regions
 from priorbounds.integrate.survey import NOISE, Field, survey
 from priorbounds.measures.pair import Pair
 from priorbounds.measures.supports import Integer
-
-_NO_BOUNDARIES = np.empty(0, np.intp), np.empty(0)
-
-
-@dataclass(frozen=True)
-class _Along:
-    """The `Field` of lines along coordinate ``axis``. Each has a problem and a place across."""
-
-    integrand: Integrand
-    axis: int
-    problem: Indices
-    place: Array | None = None
-    dense: Array | None = None  # where to look for the boundaries of a set given
-
-    def coordinates(self, x: Array, line: Indices) -> Array:
-        if self.place is None:
-            return x[:, None]
-        return np.array([self.place[line], x] if self.axis else [x, self.place[line]]).T
-
-    def __call__(self, x: Array, line: Indices) -> Array:
-        return self.integrand(self.coordinates(x, line), self.problem[line])
-
-    def boundaries(self) -> tuple[Indices, Array]:
-        if self.dense is None:
-            return _NO_BOUNDARIES
-        lines, n = len(self.problem), len(self.dense)
-        coordinates = self.coordinates(np.tile(self.dense, lines), np.repeat(np.arange(lines), n))
-        line, index = np.nonzero(crossings(self.integrand.pair, coordinates, lines))
-        return line, self.dense[index]
-
-    def is_artefact(self, x: float, lines: Indices, row: int, distance: float, kind: str) -> Mask:
-        coordinates, digits = (
-            self.coordinates(np.full(len(lines), x), lines),
-            abs(np.log10(distance)),
-        )
-        errors = ["over", *["under"] * (kind != "cliff" or self.integrand.flat)]
-        errors += ["divide"] * bool(14 < digits < 18)  # as in log(1 - exp(-t))
-        admitted = self.integrand.admitted(coordinates, row + 1)
-        if digits > (12 if kind == "nan" else 100) or not admitted.any():
-            return admitted
-        return admitted & self.integrand.overflows(
-            coordinates[admitted], self.problem[lines][admitted], *errors
-        )
 
 
 @dataclass(frozen=True)
@@ -91,13 +49,13 @@ class _Across:
         return np.where(failed | vague | (doubted & self.wary), np.nan, grid.log_masses)
 
     def boundaries(self) -> tuple[Indices, Array]:
-        return _NO_BOUNDARIES  # they are among the probes of the axis
+        return NO_BOUNDARIES  # they are among the probes of the axis
 
     def is_artefact(self, x: float, lines: Indices, row: int, distance: float, kind: str) -> Mask:
         return np.full(len(lines), abs(np.log10(distance)) > (5 if kind == "nan" else 100))
 
 
-def _too_narrow(lines: Lines, along: _Along) -> Mask:
+def _too_narrow(lines: Lines, along: Along) -> Mask:
     """The lines whose peak lies between two floats, and so may be far higher than it looks."""
     tops, line = lines.heaviest(lines.f[-1]), np.arange(lines.mesh.lines)
     x, f = lines.mesh.x[tops], lines.f[-1, tops]
@@ -111,7 +69,7 @@ def _too_narrow(lines: Lines, along: _Along) -> Mask:
 class _OnField:
     """The layout of lines that are problems of their own."""
 
-    along: _Along
+    along: Along
 
     def field(self, outer: Lines | None) -> Field:
         return self.along
@@ -130,13 +88,13 @@ class Layout:
     rtol: float
     dense: Array | None
 
-    def field(self, outer: Lines | None) -> _Along:
+    def field(self, outer: Lines | None) -> Along:
         if outer is None:
-            return _Along(self.integrand, 0, np.arange(self.integrand.count))
+            return Along(self.integrand, 0, np.arange(self.integrand.count))
         return self.lines_at(outer.mesh.x, outer.mesh.line)
 
-    def lines_at(self, x: Array, problem: Indices) -> _Along:
-        return _Along(self.integrand, self.inner_axis, problem, x, self.dense)
+    def lines_at(self, x: Array, problem: Indices) -> Along:
+        return Along(self.integrand, self.inner_axis, problem, x, self.dense)
 
     def inner_lines(self, x: Array, problem: Indices) -> tuple[Lines, Indices]:
         distinct, copies = np.unique(problem + 1j * x, return_inverse=True)  # gaps share their ends
@@ -177,7 +135,7 @@ def _bulk(lines: Lines, rtol: float) -> Cuts:
     return cuts
 
 
-def _first_lines(layout: Layout, along: _Along, rtol: float) -> tuple[Grid, Array]:
+def _first_lines(layout: Layout, along: Along, rtol: float) -> tuple[Grid, Array]:
     lines = Lines(**vars(survey(layout.axes[along.axis], len(along.problem), along)))
     if layout.integrand.flat:  # the probes show a support better than cells sized for its mass
         return Grid(_OnField(along), lines), np.zeros(len(along.problem))
@@ -193,11 +151,7 @@ def _first_plane(layout: Layout) -> tuple[Grid, Array]:
         if not (wary and any(across.doubts)):
             if across.undefined:
                 raise layout.integrand.undefined(*across.undefined[0])
-            raise AccuracyError(
-                "The density is too narrow or too rough for float64 where "
-                f"{layout.integrand.pair.space.labels[1 - layout.inner_axis]} = "
-                f"{np.nanmax(found.failures):g}. Centre and scale the parameters."
-            )
+            raise layout.integrand.too_rough(1 - layout.inner_axis, np.nanmax(found.failures))
     outer = Lines(found.mesh, found.f, found.noise + NOISE, found.failures)
     mesh, _ = outer.cut(Cuts(outer.mesh) if layout.integrand.flat else _bulk(outer, layout.rtol))
     inner, copies = layout.inner_lines(mesh.x, mesh.line)
@@ -233,44 +187,46 @@ def _layout(
     return Layout(integrand, axes, inner_axis, rtol, regions.dense(inner_axis))
 
 
-def first_grid(integrand: Integrand, rtol: float) -> tuple[Layout, Grid, Array]:
-    """A grid that resolves the mass of both measures, and the relative error of that mass."""
-    pair = integrand.pair
-    breaks: list[float] = []  # at poles and islands, as they are found
+def first_grid(
+    integrand: Integrand, rtol: float, swept: islands.Sweep | None = None, inner: int | None = None
+) -> tuple[Layout, Grid, Array]:
+    """A grid that resolves the mass of both measures, and the relative error of that mass.
+
+    ``swept`` is a sweep that has been made already, and has found no islands. ``inner``
+    is the axis along which a plane's inner lines must run, if that matters.
+    """
+    pair, poles, peaks = integrand.pair, list[float](), list[float]()
     single = pair.space.size == 1 and integrand.likelihood is None
-    fineness, regions = (
-        (2 * single or 1) if integrand.flat else int(single),
-        Regions(pair, _likely_points(pair) if pair.events else None),
-    )
-    seeds, look = list(regions.seeds), integrand.likelihood is None and not integrand.flat
+    regions = Regions(pair, _likely_points(pair) if pair.events else None)
+    fineness, seeds = integrand.fineness + integrand.flat, list(regions.seeds)
+    look = integrand.likelihood is None and not integrand.flat and (single or not swept)
     while True:
-        layout = _layout(integrand, rtol, fineness, regions, seeds, breaks)
+        layout = _layout(integrand, rtol, fineness, regions, seeds, poles + peaks, inner)
         if pair.space.size == 2:
             grid, error = _first_plane(layout)
         else:
             grid, error = _first_lines(layout, layout.field(None), rtol)
             grid = replace(grid, layout=layout)
-        missing = np.any(grid.log_masses[int(pair.gap == np.inf) * -1 :] == -np.inf)
-        if (
-            single
-            and len(breaks) < 8
-            and (pole := _pole(integrand, grid, error[0] > 1e3 * rtol)) is not None
-            and pole not in breaks
-        ):
-            breaks.append(pole)
+        pole = _pole(integrand, grid, error[0] > 1e3 * rtol) if single and len(poles) < 8 else None
+        if pole is not None and pole not in poles:
+            poles.append(pole)
             continue
-        nodes = layout.coordinates(grid)
-        if look and single and len(breaks) < 32 and (more := islands.on_line(integrand, grid)):
-            breaks += more
-            continue
-        if look and not single and (spans := islands.on_plane(integrand, grid, nodes)):
+        nodes, masses = layout.coordinates(grid), islands.masses_of(grid) if look else None
+        if masses is not None and single:
+            sweep = swept or islands.around_grid(integrand, grid, masses)
+            if not swept and len(peaks) < 32 and (more := islands.on_line(grid, *sweep)):
+                peaks += more
+                continue
+            grid, error = islands.fitted(grid, error, rtol, *sweep)
+        elif masses is not None and (spans := islands.on_plane(integrand, nodes, masses)):
             seeds, look = list(map(np.union1d, seeds, spans)), False
             continue
+        missing = np.any(grid.log_masses[int(pair.gap == np.inf) * -1 :] == -np.inf)
         if not missing or fineness >= (4 if single else 1):
             break
         fineness = 4 if single else 1
     if np.any(grid.log_masses[-1] == -np.inf):
-        raise NoMassError.at(pair.space.points(nodes), len(grid.problem) // 3)
+        raise NoMassError.at(pair.space.points(nodes), len(nodes) // 3)
     return layout, grid, error
 
 

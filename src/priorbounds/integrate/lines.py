@@ -13,7 +13,7 @@ from priorbounds._core.mesh import Mesh
 from priorbounds._core.refinement import Cuts
 from priorbounds._lazy import lazy
 from priorbounds._types import Array, Indices
-from priorbounds.integrate.survey import Field, Survey, screened
+from priorbounds.integrate.survey import Density, Survey, screened
 
 
 class Verdict(enum.IntEnum):
@@ -67,7 +67,7 @@ class Lines(Survey):
             _fit_integer_rules(mesh)
         return mesh, np.flatnonzero(mesh.origin < 0)
 
-    def refined(self, cuts: Cuts, field: Field) -> Lines:
+    def refined(self, cuts: Cuts, field: Density) -> Lines:
         if not cuts.count:
             return self
         mesh, new = self.cut(cuts)

@@ -13,6 +13,7 @@ from priorbounds.integrate.grid import Grid
 from priorbounds.integrate.integrand import guarded
 from priorbounds.integrate.layout import Layout
 from priorbounds.integrate.tails import OpenEnds
+from priorbounds.measures.space import Space
 from priorbounds.points.finite import align
 from priorbounds.points.functions import Term, Values
 from priorbounds.points.named import Points
@@ -22,6 +23,18 @@ from priorbounds.points.weights import Weights
 
 #: A bet is held within this many times its usual size, so that squares stay finite.
 HEADROOM = 1e140
+
+
+def bet_on(term: Term, space: Space, coordinates: Array) -> Values:
+    """A bet at points that we chose, with NaN where Python overflows."""
+    seen = []
+
+    def rows(part: slice) -> Array:
+        seen.append(term.on(space.points(coordinates[part])))
+        return seen[-1].rows
+
+    found = guarded(rows, len(coordinates))
+    return Values(found, seen[0].shape, seen[0].name, seen[0].given_labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +54,7 @@ class Nodes:
         return self.layout.integrand.pair.space.points(self.coordinates)
 
     def _evaluate(self, term: Term) -> Values:
-        space, seen = self.layout.integrand.pair.space, []
-
-        def rows(part: slice) -> Array:
-            seen.append(term.on(space.points(self.coordinates[part])))
-            return seen[-1].rows
-
-        found = guarded(rows, len(self.coordinates))
-        return Values(found, seen[0].shape, seen[0].name, seen[0].given_labels)
+        return bet_on(term, self.layout.integrand.pair.space, self.coordinates)
 
     @lazy
     def raw(self) -> tuple[Values, Array, Array | None]:

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from priorbounds._lazy import lazy
 from priorbounds._types import Array, Mask
 from priorbounds.bounds.ratio import ratio
+from priorbounds.errors import AccuracyError
+from priorbounds.integrate import margins
 from priorbounds.integrate.grid import Grid, Review, converge
 from priorbounds.integrate.integrand import Integrand
+from priorbounds.integrate.islands import Sweep
 from priorbounds.integrate.layout import Layout, first_grid
 from priorbounds.integrate.lines import Verdict
 from priorbounds.integrate.nodes import Nodes
@@ -38,10 +42,11 @@ class Quadrature:
 
     integrand: Integrand
     rtol: float
+    swept: Sweep | None = None
 
     @lazy
     def first(self) -> tuple[Layout, Grid, Array]:
-        return first_grid(self.integrand, self.rtol)
+        return first_grid(self.integrand, self.rtol, self.swept)
 
     @property
     def grid(self) -> Grid:
@@ -58,6 +63,33 @@ class Quadrature:
             )
             for measure in (pair.lower, upper)
         ]
+
+    def _first_for(self, query: Query) -> tuple[Layout, Grid]:
+        """The first grid or, where that serves as well, the margin of it that a bet lies along."""
+        layout, grid, error = self.first
+        space = self.integrand.pair.space
+        if grid.outer is None or grid.count > 1 or query.c or grid.verdicts.any():
+            return layout, grid
+        axis = margins.axis_of_bet(query.b, space)
+        if axis == 1 - layout.inner_axis:
+            return margins.collapsed(layout, grid, error[0])
+        return (axis is not None and self._other_margin) or (layout, grid)
+
+    @lazy
+    def _other_margin(self) -> tuple[Layout, Grid] | None:
+        """That of the inner coordinate, if the plane can as well be integrated the other way."""
+        layout, grid, error = self.first
+        if any(axis.integer for axis in layout.axes):
+            return None
+        try:
+            layout, other, more = first_grid(
+                self.integrand, self.rtol, self.swept, 1 - layout.inner_axis
+            )
+        except (AccuracyError, ValueError):
+            return None
+        same = np.allclose(other.log_masses, grid.log_masses, 0, 2 * self.rtol)
+        sound = same and not other.verdicts.any() and more[0] <= max(error[0], self.rtol)
+        return margins.collapsed(layout, other, more[0]) if sound else None
 
     def shape_of(self, query: Query) -> Values:
         return Nodes(self.first[0], self.grid, query).raw[0]
@@ -76,12 +108,15 @@ class Quadrature:
         void = grid.log_masses[0].max() == -np.inf
         if query.needs == "members" and (void or self.integrand.pair.k == np.inf):
             return self.supports[1].solve_over_support(query)
-        nodes = Nodes(layout, grid, query)
+        nodes = Nodes(*((layout, grid) if graded else self._first_for(query)), query)
         run = _Run(self, nodes, max(self.rtol, 1e-5) if query.rough else self.rtol)
+        if isinstance(nodes.layout, margins.Margin):
+            run.rtol, run.rounding = run.rtol / 2, nodes.layout.error
         _, relative = converge(
             run.nodes.grid,
             run.step,
             np.ones(grid.count, bool) if active is None else active,
+            9 if query.rough else 150,
         )
         answers = run.answers()
         for _ in range(3 * graded):
@@ -122,6 +157,7 @@ class _Run:
         lower, upper = nodes.grid.verdicts[[0, -1]] == Verdict.INFINITE
         self.opens = void or (query.needs == "members" and bool(np.any(upper & ~lower)))
 
+        @cache
         def ends(measure: int) -> Array:
             return (
                 quadrature.supports[measure]
@@ -132,7 +168,7 @@ class _Run:
         kind = SumTails if query.needs == "sums" else GridTails
         self.tails = None if void else kind(nodes.grid, b, ends)
         self.noises: list[Array] = []
-        self.settling = 0.0
+        self.settling, self.rounding = 0.0, 2e-15  # the relative error of the weights
 
     def solve(self, grid: Grid) -> None:
         nodes = self.nodes = (
@@ -154,7 +190,7 @@ class _Run:
         if self.payoffs.scaled.infinite is not None:
             review.descents(self.nodes.unpadded(self.payoffs.scaled.infinite)[0])
         judged = [self._judge(review, optimum) for optimum in self.optima]
-        self.noises = [noise + 2e-15 * size for noise, size in judged]
+        self.noises = [noise + self.rounding * size for noise, size in judged]
         relative = np.array([noise / np.maximum(size, 1e-300) for noise, size in judged])
         return np.asarray(relative.reshape(-1, review.grid.count).max(axis=0))
 

@@ -10,8 +10,7 @@ import numpy as np
 
 from priorbounds._types import Mask
 from priorbounds.integrate.grid import Review
-from priorbounds.integrate.integrand import guarded
-from priorbounds.integrate.nodes import Nodes
+from priorbounds.integrate.nodes import Nodes, bet_on
 
 
 class Steps:
@@ -63,7 +62,7 @@ def _scan(review: Review, nodes: Nodes, among: Mask, budget: int) -> None:
     places = x[left, None] + (x[left + 1] - x[left])[:, None] * np.linspace(0, 1, each)
     places = np.round(places) if mesh.integer else places
     flat = along.coordinates(places.ravel(), np.repeat(mesh.line[left], each))
-    b = guarded(lambda part: nodes.query.b.on(space.points(flat[part])).rows, len(flat))
+    b = bet_on(nodes.query.b, space, flat).rows
     steps = np.abs(np.diff(b.reshape(-1, *places.shape))) > 0
     counts = np.count_nonzero(steps, axis=2, keepdims=True)
     gap, step = np.nonzero(

@@ -7,12 +7,12 @@ neither fail a sound problem, nor pass for the end of a tail that is really infi
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from priorbounds._core import mesh as meshes
-from priorbounds._core.peaks import next_probes
+from priorbounds._core.probes import Probes
 from priorbounds._types import Array, Indices, Mask
 from priorbounds.integrate.axis import Axis
 
@@ -20,11 +20,15 @@ from priorbounds.integrate.axis import Axis
 NOISE = 1e-5
 
 
-class Field(Protocol):
+class Density(Protocol):
     """Log densities along each of a batch of lines."""
 
     def __call__(self, x: Array, line: Indices) -> Array:
         """A row for each measure."""
+
+
+class Field(Density, Protocol):
+    """A `Density` that can account for its jumps and failures."""
 
     def boundaries(self) -> tuple[Indices, Array]:
         """Lines, and rising places on each, that straddle the boundaries of a set given."""
@@ -47,40 +51,53 @@ class Survey:
     failures: Array
 
 
-def survey(axis: Axis, lines: int, field: Field) -> Survey:
-    line, x = np.repeat(np.arange(lines), len(axis.x)), np.tile(axis.x, lines)
-    f = np.array(field(x, line)).reshape(-1, lines, len(axis.x))
-    keep = np.ones(f.shape[1:], bool)
-    for row in range(len(f) if len(axis.ladders) else 0):
-        _trim(axis, field, f[row], row - len(f) + 1, keep)
-    noise, failures = np.where(keep.all(axis=1), 0.0, NOISE), np.full(lines, np.nan)
-    group = (line * len(axis.pieces) + np.tile(axis.piece, lines))[keep.ravel()]
-    x, f = x[keep.ravel()], np.ascontiguousarray(f[:, keep])
-    f = screened(f, x, group // len(axis.pieces), failures)
-    active = np.ones(lines * len(axis.pieces), bool)
-    given = _located(axis, group, x, *field.boundaries())
+def ladders(axis: Axis, lines: int, field: Density) -> Probes:
+    """The probes of an axis on every line, as they came: NaN and all."""
+    n, rows = len(axis.x), len(axis.geometry)
+    f = field(axis.x[None].repeat(lines, 0).ravel(), np.arange(lines).repeat(n))
+    table = np.empty((rows + len(f), lines * n))
+    table[:rows].reshape(rows, lines, n)[:], table[rows:] = axis.geometry[:, None], f
+    starts = np.zeros(lines * len(axis.pieces) + 1, np.intp)
+    starts[1:] = (np.arange(0, lines * n, n)[:, None] + axis.starts[1:]).ravel()
+    return Probes(axis.pieces, axis.integer, starts, table)
+
+
+def search(
+    axis: Axis,
+    probes: Probes,
+    field: Density,
+    failures: Array,
+    given: tuple[Indices, Array] | None = None,
+) -> None:
+    """Add the ``given`` probes, and then more until no peak can hide between them."""
     for _ in range(60):
-        places, groups, new = given or next_probes(axis.pieces, axis.integer, group, x, f, active)
+        (groups, new), given = given or probes.wanted(), None
         if not len(new):
             break
         owners = groups // len(axis.pieces)
-        values = screened(field(new, owners), new, owners, failures)
-        places += np.arange(len(new))
-        old = np.ones(len(x) + len(new), bool)
-        old[places], active[:], given = False, bool(given), None
-        active[groups] = True
-        group = _merged(group, groups, old, places)
-        x, f = _merged(x, new, old, places), _merged(f, values, old, places)
-    mesh = meshes.from_probes(axis.pieces, axis.integer, lines, group, x, f)
-    return Survey(mesh, f.take(mesh.origin, axis=1), noise, failures)
+        probes.add(groups, new, screened(field(new, owners), new, owners, failures))
 
 
-def _located(
-    axis: Axis, group: Indices, x: Array, line: Indices, new: Array
-) -> tuple[Indices, Indices, Array] | None:
-    """New probes as `next_probes` gives them, less any that are not between two of a piece."""
+def survey(axis: Axis, lines: int, field: Field) -> Survey:
+    probes = ladders(axis, lines, field)
+    keep, failures = np.ones((lines, len(axis.x)), bool), np.full(lines, np.nan)
+    for row, f in enumerate(probes.f if len(axis.ladders) else [], 1 - probes.measures):
+        _trim(axis, field, f.reshape(keep.shape), row, keep)
+    noise = np.where(keep.all(axis=1), 0.0, NOISE)
+    if noise.any():
+        starts = np.append(0, keep.cumsum())[probes.starts]
+        probes = Probes(axis.pieces, axis.integer, starts, probes.table.compress(keep.ravel(), 1))
+    probes.f[:] = screened(probes.f, probes.x, probes.line, failures)
+    search(axis, probes, field, failures, _located(axis, probes, *field.boundaries()))
+    mesh = meshes.from_probes(axis.pieces, axis.integer, lines, probes.group, probes.x, probes.f)
+    return Survey(mesh, probes.f.take(mesh.origin, axis=1), noise, failures)
+
+
+def _located(axis: Axis, probes: Probes, line: Indices, new: Array) -> tuple[Indices, Array] | None:
+    """New probes as `Probes.add` takes them, less any that are not between two of a piece."""
     if not len(new):
         return None
+    group, x = probes.group, probes.x
     groups = line * len(axis.pieces) + np.searchsorted(axis.pieces[:, 1], new)
     places = np.clip(np.searchsorted(group + 1j * x, groups + 1j * new), 1, len(x) - 1)
     fit = (
@@ -89,13 +106,7 @@ def _located(
         & (x[places - 1] < new)
         & (new < x[places])
     )
-    return (places[fit], groups[fit], new[fit]) if fit.any() else None
-
-
-def _merged(kept: Any, new: Any, old: Mask, places: Indices) -> Any:
-    both = np.empty((*kept.shape[:-1], len(old)), kept.dtype)
-    both[..., old], both[..., places] = kept, new
-    return both
+    return (groups[fit], new[fit]) if fit.any() else None
 
 
 def screened(f: Array, x: Array, line: Indices, failures: Array) -> Array:

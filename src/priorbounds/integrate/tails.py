@@ -45,9 +45,16 @@ class GridTails:
         infinite = verdicts == Verdict.INFINITE
         if infinite.any():
             # Where the mass itself is infinite, a bet that settles there still has a mean.
-            infinite &= (
-                inner.end_verdicts(inner.f[measure])[1] < Verdict.INFINITE
-            ) | self._excused(inner, b)
+            own = inner.end_verdicts(inner.f[measure])[1]
+            infinite &= (own < Verdict.INFINITE) | self._excused(inner, b)
+            # The bet may overflow before the density's tail begins, where neither has any mass.
+            early = inner.end_verdicts(inner.f[measure] + 0 * b)[1] == Verdict.INFINITE
+            terms = (
+                grid.logs[measure, nodes]
+                + log_size[nodes]
+                - grid.log_masses[measure, grid.problem[nodes]]
+            )
+            infinite &= ~(early & (own < Verdict.INFINITE) & (terms < -700))
             if outer is not None:  # a remote line may only be wider than float64
                 line = inner.mesh.line[nodes]
                 share = (outer.f + outer.log_weights)[measure] - grid.log_masses[

@@ -8,7 +8,7 @@ import numpy as np
 
 from priorbounds._core import quantiles
 from priorbounds._lazy import lazy
-from priorbounds._types import Array
+from priorbounds._types import Array, Indices
 from priorbounds.points.weights import CAP, Scaled
 
 
@@ -20,19 +20,20 @@ class Ordered:
     lower: Array | None
     upper: Array | None
     k: float
+    order: Indices | None = None
 
     @classmethod
-    def of(cls, b: Array, weights: Scaled) -> Ordered:
+    def of(cls, b: Array, weights: Scaled, order: Indices | None = None) -> Ordered:
         k = min(weights.k, CAP)
         if weights.lower is None:
             return cls(np.sort(np.ascontiguousarray(b), axis=1), None, None, k)
-        order = np.argsort(np.ascontiguousarray(b), axis=1)
+        order = np.argsort(np.ascontiguousarray(b), axis=1) if order is None else order
         flat = order if len(b) == 1 else order + b.shape[1] * np.arange(len(b))[:, None]
         lower, upper = (
             w if w is None else w.ravel().take(order if len(w) == 1 else flat, mode="clip")
             for w in (weights.lower, weights.upper)
         )
-        return cls(b.ravel().take(flat, mode="clip"), lower, upper, k)
+        return cls(b.ravel().take(flat, mode="clip"), lower, upper, k, order)
 
     @lazy
     def tables(self) -> tuple[Array, Array, Array]:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from priorbounds._lazy import lazy
-from priorbounds._types import Array, Faults, Mask
+from priorbounds._types import Array, Faults, Indices, Mask
 from priorbounds.errors import AccuracyError
 from priorbounds.points.named import Points
 from priorbounds.points.ordered import Ordered
@@ -47,6 +47,7 @@ class Payoffs:
     points: Points | None = None
     tails: Tails | None = None
     score: Array | None = None
+    order: Indices | None = None  # that which sorts b, if it is known
 
     @property
     def scaled(self) -> Scaled:
@@ -55,7 +56,7 @@ class Payoffs:
     @lazy
     def ordered(self) -> Ordered:
         """One sort, for all the questions that need it."""
-        return Ordered.of(self.b, self.scaled)
+        return Ordered.of(self.b, self.scaled, self.order)
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from priorbounds.bounds.asymptote import moments
 from priorbounds.bounds.ratio import ratio
 from priorbounds.errors import AccuracyError, ImproperError
 from priorbounds.families import StudentT
+from priorbounds.integrate.hills import Hills
 from priorbounds.integrate.integrand import Integrand
 from priorbounds.integrate.lines import Verdict
 from priorbounds.integrate.quadrature import Quadrature
@@ -24,6 +25,10 @@ from priorbounds.points.source import Query
 from priorbounds.study.results import FIELDS, Status
 
 _RTOL = 1e-6
+_JUMP = 0x9E3779B97F4A7C15F39CC0605CEDC835  # as in `numpy.random.PCG64.jumped`
+
+#: The log likelihood at each point, in the problem that it belongs to.
+Likelihoods: TypeAlias = Callable[[Points, Indices], Array]
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,30 @@ class _EachAlone:
         return values
 
 
+@dataclass(frozen=True)
+class _Some:
+    """Some of a batch's problems, numbered afresh."""
+
+    batch: Likelihoods
+    chosen: Indices
+
+    def __call__(self, points: Points, problem: Indices) -> Array:
+        return self.batch(points, self.chosen[problem])
+
+
+def _generators(seed: int, replicates: range) -> Iterator[np.random.Generator]:
+    """Each replicate's stream, ``PCG64(seed).jumped(replicate)``, which lasts until the next.
+
+    Seeding a new generator would cost more than solving a posterior.
+    """
+    bits = np.random.PCG64(seed)
+    generator, start = np.random.Generator(bits), bits.state
+    for replicate in replicates:
+        bits.state = start
+        bits.advance(replicate * _JUMP)
+        yield generator
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     """All that a worker needs. A replicate's data depend on the seed and its own number alone."""
@@ -79,11 +108,20 @@ class Plan:
     bet: Bet
     seed: int
 
+    @property
+    def _rtol(self) -> float:
+        return self.prior.settings.rtol or _RTOL
+
+    @property
+    def _batch_size(self) -> int:
+        """The posteriors whose nodes fit in the cache together."""
+        return 1024 if self.prior.pair.space.size == 1 else 24
+
     def chunk_size(self) -> int:
         """How many replicates are solved together. It never depends on the workers."""
         if not self.prior.adaptive:
             return 1
-        by_nodes = (384 if self.prior.pair.space.size == 1 else 12) // len(self.sizes)
+        by_nodes = self._batch_size // len(self.sizes)
         return max(1, min(by_nodes, 2**21 // int(self.sizes[-1]) if self.holds_data else by_nodes))
 
     @property
@@ -97,13 +135,11 @@ class Plan:
             "priorbounds."
         )
 
-    def _batch(self, replicates: range) -> Callable[[Points, Indices], Array]:
+    def _batch(self, replicates: range) -> Likelihoods:
         """The likelihoods of the problems, numbered replicate * len(sizes) + size."""
-        rngs = [np.random.Generator(np.random.PCG64([self.seed, i])) for i in replicates]
+        rngs = _generators(self.seed, replicates)
         if self._has_streams():
-            batch: Callable[[Points, Indices], Array] = self.family.streams(
-                self.truth, self.sizes, rngs
-            )
+            batch: Likelihoods = self.family.streams(self.truth, self.sizes, rngs)
             return batch
         likelihoods = []
         for rng in rngs:
@@ -124,7 +160,11 @@ class Plan:
         found = np.full((len(FIELDS), count, quantities), np.nan)
         found[-1] = Status.UNRESOLVED
         if self.prior.adaptive:
-            self._together(batch, found)
+            self._as_hills(batch, found)
+            left, step = np.flatnonzero(found[-1, :, 0] == Status.UNRESOLVED), self._batch_size // 3
+            for start in range(0, len(left), step):
+                own = left[start : start + step]
+                found[:, own] = self._together(_Some(batch, own), found[:, own])
         for problem in np.flatnonzero(found[-1, :, 0] == Status.UNRESOLVED).tolist():
             replicate, size = divmod(problem, len(self.sizes))
             self._alone(batch, problem, [self.seed, replicates[replicate], size], found[:, problem])
@@ -133,25 +173,29 @@ class Plan:
         found[:-1, found[-1] != Status.SOLVED] = np.nan
         return found.reshape(len(FIELDS), len(replicates), len(self.sizes), quantities)
 
-    def _together(self, batch: Callable[[Points, Indices], Array], found: Array) -> None:
-        rtol, count = self.prior.settings.rtol or _RTOL, found.shape[1]
+    def _as_hills(self, batch: Likelihoods, found: Array) -> None:
+        integrand = Integrand(self.prior.pair, found.shape[1], batch)
+        if means := Hills(integrand, self._rtol / 2).means(Term(self.bet), moments=True):
+            found[:-1], found[-1, means.solved] = means.table.transpose(0, 2, 1), Status.SOLVED
+
+    def _together(self, batch: Likelihoods, found: Array) -> Array:
+        rtol, count = self._rtol, found.shape[1]
         quadrature = Quadrature(Integrand(self.prior.pair, count, batch), rtol / 2)
         try:
             verdicts = quadrature.grid.verdicts
             proper = verdicts[0] == Verdict.FINITE
             solution = quadrature.solve(Query(_question, Term(self.bet)), proper)
         except AccuracyError:
-            return
+            return found
         rows = np.vstack([solution.answers.values, solution.answers.errors[:2]])
         found[:-1] = rows.reshape(len(rows), -1, count).transpose(0, 2, 1)
         found[-1, proper & (verdicts[-1] != Verdict.UNDETERMINED) & (solution.relative <= rtol)] = (
             Status.SOLVED
         )
         found[-1, verdicts[0] == Verdict.INFINITE] = Status.IMPROPER
+        return found
 
-    def _alone(
-        self, batch: Callable[[Points, Indices], Array], problem: int, key: list[int], found: Array
-    ) -> None:
+    def _alone(self, batch: Likelihoods, problem: int, key: list[int], found: Array) -> None:
         """One problem by itself: by sampling, or with all of quadrature's care."""
 
         def likelihood(points: Points) -> Array:

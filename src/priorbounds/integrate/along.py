@@ -1,0 +1,54 @@
+"""An integrand as a `Field`: its log densities along a batch of parallel lines."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from priorbounds._types import Array, Indices, Mask
+from priorbounds.integrate.integrand import Integrand
+from priorbounds.integrate.regions import crossings
+
+NO_BOUNDARIES = np.empty(0, np.intp), np.empty(0)
+
+
+@dataclass(frozen=True)
+class Along:
+    """The `Field` of lines along coordinate ``axis``. Each has a problem and a place across."""
+
+    integrand: Integrand
+    axis: int
+    problem: Indices
+    place: Array | None = None
+    dense: Array | None = None  # where to look for the boundaries of a set given
+
+    def coordinates(self, x: Array, line: Indices) -> Array:
+        if self.place is None:
+            return x[:, None]
+        return np.array([self.place[line], x] if self.axis else [x, self.place[line]]).T
+
+    def __call__(self, x: Array, line: Indices) -> Array:
+        return self.integrand.probed(self.coordinates(x, line), self.problem[line])
+
+    def boundaries(self) -> tuple[Indices, Array]:
+        if self.dense is None:
+            return NO_BOUNDARIES
+        lines, n = len(self.problem), len(self.dense)
+        coordinates = self.coordinates(np.tile(self.dense, lines), np.repeat(np.arange(lines), n))
+        line, index = np.nonzero(crossings(self.integrand.pair, coordinates, lines))
+        return line, self.dense[index]
+
+    def is_artefact(self, x: float, lines: Indices, row: int, distance: float, kind: str) -> Mask:
+        coordinates, digits = (
+            self.coordinates(np.full(len(lines), x), lines),
+            abs(np.log10(distance)),
+        )
+        errors = ["over", *["under"] * (kind != "cliff" or self.integrand.flat)]
+        errors += ["divide"] * bool(14 < digits < 18)  # as in log(1 - exp(-t))
+        admitted = self.integrand.admitted(coordinates, row + 1)
+        if digits > (12 if kind == "nan" else 100) or not admitted.any():
+            return admitted
+        return admitted & self.integrand.overflows(
+            coordinates[admitted], self.problem[lines][admitted], *errors
+        )
