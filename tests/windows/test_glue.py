@@ -20,12 +20,12 @@ def stretched(t):
 
 
 @pytest.mark.parametrize(
-    ("truth", "limits"), [(plateau, [0.03, 0.08, 0.1]), (stretched, [0.04, 0.15, 0.1])]
+    ("truth", "limits"), [(plateau, [0.03, 0.08, 0.1]), (stretched, [0.04, 0.13, 0.1])]
 )
 def test_accuracy_13_orders_down(truth, limits):
     """The second falls by e^11 across a window, so that neighbours share few draws."""
     scores = []
-    for seed in range(9):
+    for seed in range(41):
         draws, windows = windowed(truth, np.random.default_rng(seed))
         error = misses(pb.glue(draws, windows), truth)
         scores.append(

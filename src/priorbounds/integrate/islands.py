@@ -48,7 +48,7 @@ def _sweep(integrand: Integrand, axis: int, quartiles: Array, offsets: Array) ->
     x: Array = median + (high - low) * offsets
     if isinstance(support, Integer) or high - low < 1e-12 * abs(median):
         x = np.unique(np.round(x) if isinstance(support, Integer) else x)
-    return x[x.searchsorted(support.low, "right") : x.searchsorted(support.high)]
+    return x[int(x.searchsorted(support.low, "right")) : int(x.searchsorted(support.high))]
 
 
 def _heights(integrand: Integrand, points: Array) -> Array:

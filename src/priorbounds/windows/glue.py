@@ -4,16 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from priorbounds import _checks
+from priorbounds._core.logs import log_sums
 from priorbounds._threads import serial_blas
 from priorbounds._types import Array
 from priorbounds.errors import AccuracyError
 from priorbounds.windows.curve import Marginal
 from priorbounds.windows.spline import Spline
+
+_ERRORS, _KEPT = 200, 32  # errors simulated for the band, and those that go with the marginal
+_FEWEST_MOVES = 5
+_STRIDE = 8  # the band is found at every so many points of the grid
 
 
 @serial_blas()
@@ -32,53 +38,73 @@ def glue(draws: Any, windows: Any, *, method: str = "spline") -> Marginal:
     """
     _checks.one_of(method, "method", ["spline", "kde"])
     chains, ends = _checked(draws, windows)
-    fit = Spline(chains, ends)
-    rng = np.random.default_rng(0)  # only to find the band's width, which is no random matter
-    errors = fit.errors(200, rng) + _join_errors(chains, ends, fit.x, fit.values, rng)
-    weights = np.gradient(fit.x) / np.gradient(fit.x).sum()
-    errors -= (errors @ weights)[:, None]
-    sd = np.sqrt(np.einsum("ij,ij->j", errors, errors) / len(errors))
-    half = sd * np.quantile(np.max(np.abs(errors[:, ::8]) / sd[::8], axis=1), 0.97)
-    values = fit.values
+    binned = Spline(chains, ends)
+    _check_draws(chains, ends, binned)
+    x, noise = binned.x, _noise(max(128, 2 * len(ends)) + len(ends))
+    spline, wiggle = binned.fit(noise)
+    values, coarse = spline(x), np.append(x[:-1:_STRIDE], x[-1])
+    gaps, steps = _join_errors(binned.extents, ends, x, values, noise[-len(ends) :])
+
+    def errors_at(places: Array, count: int) -> Array:
+        errors = wiggle.construct_fast(wiggle.t, wiggle.c[:, :count].copy(), 3)(places)
+        if len(gaps):
+            errors += (
+                np.clip((places[:, None] - gaps[:, 0]) / np.diff(gaps).T, 0, 1) @ steps[:, :count]
+            )
+        return np.asarray(errors - _shares(places) @ errors)
+
+    errors, wiggles = errors_at(coarse, _ERRORS), errors_at(x, _KEPT).T
+    sd = np.sqrt(np.einsum("ij,ij->i", errors, errors) / _ERRORS)
+    worst = np.sort(np.abs(errors / sd[:, None]).max(axis=0))[int(0.97 * _ERRORS)]
+    half = np.interp(x, coarse, worst * sd)
     if method == "kde":  # its bias is most of its error, and shows in its distance from the spline
-        values = _kernel_estimates(chains, ends, fit.x)
-        gap = values - fit.values - (values - fit.values) @ weights
-        half, errors = half + np.abs(gap), errors + gap * (-1.0) ** np.arange(len(errors))[:, None]
-    return with_weights(Marginal(fit.x, values - values.max(), half, errors[:32].copy()), ends)
+        gap = _kernel_estimates(chains, ends, x) - values
+        gap -= gap @ _shares(x)
+        values, half = values + gap, half + np.abs(gap)
+        wiggles = wiggles + gap * (-1.0) ** np.arange(_KEPT)[:, None]
+    return with_weights(Marginal(x, values - values.max(), half, wiggles), ends)
+
+
+@lru_cache(maxsize=1)
+def _noise(rows: int) -> Array:
+    """Fixed, since they only find the band's width, which is no random matter."""
+    return np.random.default_rng(0).standard_normal((rows, _ERRORS))
+
+
+def _shares(x: Array) -> Array:
+    """The weights that average over a grid."""
+    edges = np.concatenate([x[:1], (x[1:] + x[:-1]) / 2, x[-1:]])
+    return np.asarray((edges[1:] - edges[:-1]) / (x[-1] - x[0]))
 
 
 def with_weights(marginal: Marginal, windows: Array) -> Marginal:
     """With each window's share of the mass (the paper's equation 27)."""
     x, values = marginal.x, marginal.values
-    masses = np.logaddexp(values[1:], values[:-1]) + np.log(np.diff(x))
-    own = [np.logaddexp.reduce(masses[slice(*np.searchsorted(x, ends))]) for ends in windows]
-    return replace(marginal, window_log_weights=np.array(own) - np.logaddexp.reduce(masses))
+    runs = np.append(np.searchsorted(x, windows), [0, len(x) - 1])
+    logs = np.maximum(values[1:], values[:-1]) + np.log(
+        np.diff(x) * (1 + np.exp(-np.abs(np.diff(values))))
+    )
+    masses = log_sums(logs[None], runs)[0, ::2]
+    return replace(marginal, window_log_weights=masses[:-1] - masses[-1])
 
 
 def _checked(draws: Any, windows: Any) -> tuple[list[Array], Array]:
     ends = np.array(_checks.floats(windows, "windows"))
-    chains = [_checks.floats(chain, f"draws[{i}]") for i, chain in enumerate(draws)]
+    chains = [
+        np.ascontiguousarray(_checks.floats(chain, f"draws[{i}]")) for i, chain in enumerate(draws)
+    ]
     if ends.shape != (len(chains), 2) or not np.all(ends[:, 0] < ends[:, 1]):
         raise ValueError(
             f"windows has shape {ends.shape}, but needs a (low, high) with low < high for each of "
             f"the {len(chains)} chains."
         )
-    for i, (chain, (low, high)) in enumerate(zip(chains, ends, strict=True)):
+    for i, (chain, (low, high)) in enumerate(zip(chains, ends.tolist(), strict=True)):
         if chain.ndim != 1 or len(chain) < 20:
             fault = "is empty" if not chain.size else f"has shape {chain.shape}"
             raise ValueError(f"draws[{i}] {fault}. Each window needs a chain of at least 20 draws.")
-        least, most = chain.min(), chain.max()
-        if not low <= least <= most <= high or np.isinf(most - least):
-            _checks.finite(chain, f"draws[{i}]")
-            remedy = f"Its window is ({low:g}, {high:g}): check the order of the windows."
-            _checks.refuse(
-                (chain < low) | (chain > high), chain, f"draws[{i}] is outside its window", remedy
-            )
-        if np.count_nonzero(chain[1:] != chain[:-1]) < 5:
-            raise AccuracyError(
-                f"The chain in window {i} has hardly moved. Run it again, with smaller steps."
-            )
-        ends[i] = least if np.isinf(low) else low, most if np.isinf(high) else high
+        if high - low == np.inf:  # an open window ends where its draws do
+            _check_chain(chain, i, low, high)
+            ends[i] = chain.min() if np.isinf(low) else low, chain.max() if np.isinf(high) else high
     ordered = ends[np.argsort(ends[:, 0])]
     reached = np.maximum.accumulate(ordered[:-1, 1])
     if np.any(gaps := ordered[1:, 0] - reached > 1e-9 * np.ptp(ends)):
@@ -93,23 +119,37 @@ def _checked(draws: Any, windows: Any) -> tuple[list[Array], Array]:
     return chains, distinct[np.searchsorted(distinct, ends, "right") - 1]
 
 
+def _check_chain(chain: Array, i: int, low: float, high: float) -> None:
+    _checks.finite(chain, f"draws[{i}]")
+    remedy = f"Its window is ({low:g}, {high:g}): check the order of the windows."
+    outside = (chain < low) | (chain > high)
+    _checks.refuse(outside, chain, f"draws[{i}] is outside its window", remedy)
+    if np.count_nonzero(chain[1:] != chain[:-1]) < _FEWEST_MOVES:
+        raise AccuracyError(
+            f"The chain in window {i} has hardly moved. Run it again, with smaller steps."
+        )
+
+
+def _check_draws(chains: Sequence[Array], ends: Array, binned: Spline) -> None:
+    """Look again at the chains in which binning met something amiss."""
+    inside = (binned.extents - ends) * [1, -1] >= -1e-9 * np.ptp(ends)
+    sound = inside.all(axis=1) & (binned.moves >= _FEWEST_MOVES)
+    for i in np.flatnonzero(~sound).tolist():
+        _check_chain(chains[i], i, *ends[i])
+
+
 def _join_errors(
-    chains: Sequence[Array], ends: Array, x: Array, values: Array, rng: np.random.Generator
-) -> Array:
-    """Steps at the stretches that no chain entered, across which the fit is only a guess."""
-    seen = np.array([(chain.min(), chain.max()) for chain in chains])
-    seen = seen[np.argsort(seen[:, 0])]
+    extents: Array, ends: Array, x: Array, values: Array, noise: Array
+) -> tuple[Array, Array]:
+    """The stretches that no chain entered, across which the fit is a guess, and steps for them."""
+    seen = extents[np.argsort(extents[:, 0])]
     left, right = np.maximum.accumulate(seen[:-1, 1]), seen[1:, 0]
     left, right = left[right > left], right[right > left]
-    share = (right - left) / np.median(np.diff(ends))
-    change = np.array(
-        [
-            np.ptp(np.interp(np.linspace(a, b, 9), x, values))
-            for a, b in zip(left, right, strict=True)
-        ]
-    )
-    ramps = np.clip((x - left[:, None]) / (right - left)[:, None], 0, 1)
-    return np.asarray(rng.standard_normal((200, len(left))) * (0.25 * change + 3 * share) @ ramps)
+    if not len(left):
+        return np.empty((0, 2)), noise[:0]
+    change = np.ptp(np.interp(np.linspace(left, right, 9), x, values), axis=0)
+    sizes = 0.25 * change + 3 * (right - left) / np.median(np.diff(ends))
+    return np.column_stack([left, right]), sizes[:, None] * noise[: len(left)]
 
 
 def _kernel_estimates(chains: Sequence[Array], ends: Array, x: Array) -> Array:

@@ -5,176 +5,135 @@ It maximises the product of the windows' conditional likelihoods, so there are n
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from priorbounds._types import Array
+from priorbounds._core.banded import Banded
+from priorbounds._core.binned import Binned
+from priorbounds._types import Array, Indices
 from priorbounds.errors import AccuracyError
 
 _BINS = 2000
 _BATCHES = 20
-_STEPS = 2048
-_UPDATES = 4  # of the penalty's weights; more would fit them to noise
+_UPDATES = 3  # of the penalty's weights; more would fit them to noise
+_NEARBY = np.exp(-np.abs(np.arange(-40, 41)) / 3)
 
 
-def _even_by_window(windows: Array, count: int) -> Array:
-    """Edges that give each stretch between two window ends about its share of ``count`` parts."""
+def _knots_and_grid(windows: Array, knots: int, bins: int) -> tuple[Array, Array]:
+    """Each gives a stretch between two window ends about its share. The grid holds those ends."""
     ends = np.unique(windows)
     inside = (windows[:, :1] <= ends[:-1]) & (ends[1:] <= windows[:, 1:])
-    shares = np.diff(ends) * np.max(inside / np.diff(windows), axis=0)
-    totals = np.append(0, np.cumsum(shares))
-    return np.interp(np.linspace(0, totals[-1], count + 1), totals, ends)
+    totals = np.append(0, np.cumsum(np.diff(ends) * np.max(inside / np.diff(windows), axis=0)))
+    inner, even = (
+        np.interp(np.arange(n + 1) / n * totals[-1], totals, ends) for n in (knots, bins)
+    )
+    nearest = ends[np.searchsorted((ends[1:] + ends[:-1]) / 2, even)]
+    apart = np.abs(nearest - even) > 1e-9 * (ends[-1] - ends[0])
+    grid = np.sort(np.append(even[apart], ends))
+    return np.concatenate([ends[[0] * 4], inner[1:-1], ends[[-1] * 4]]), grid
 
 
-class _Counts:
-    """The draws of each window, counted by batch in the bins between ``edges``.
+def _third_derivatives(knots: Array) -> Array:
+    """Those of the four splines on each span, in units of its width. A normal has none."""
+    rows = np.ones((len(knots) - 4, 1))
+    for degree in (3, 2, 1):
+        first = np.arange(len(rows) - 1) + 4 - degree
+        step = np.zeros((len(rows) - 1, 5 - degree))
+        step[:, 1:] = rows[1:]
+        step[:, :-1] -= rows[:-1]
+        rows = step * (degree / (knots[first + degree] - knots[first]))[:, None]
+    return np.asarray(rows * np.diff(knots[3:-3])[:, None] ** 3)
 
-    A window's bins run from its ``first``, and are padded to the longest with no width.
-    """
 
-    def __init__(self, draws: Sequence[Array], windows: Array, edges: Array) -> None:
-        self.first, last = np.searchsorted(edges, windows.T)
-        width = int((last - self.first).max())
-        self.bins = np.minimum(self.first[:, None] + np.arange(width), len(edges) - 2)
-        self.widths = np.diff(edges)[self.bins] * (np.arange(width) < (last - self.first)[:, None])
-        self.batches, sums, spreads = np.empty((len(draws), _BATCHES, width)), [], []
-        for i, chain in enumerate(draws):
-            # Bins are found through a table of even steps, which is quicker than a search.
-            low, high = windows[i]
-            steps = np.clip((chain - low) * (_STEPS / (high - low)), 0, _STEPS - 1).astype(np.intp)
-            own = edges[self.first[i] + 1 : last[i]]
-            index = np.searchsorted(own, low + (high - low) / _STEPS * np.arange(_STEPS))[steps]
-            for _ in range(2):
-                index += chain >= np.append(own, np.inf)[index]
-            cuts = np.arange(_BATCHES + 1) * len(chain) // _BATCHES
-            index += np.repeat(np.arange(_BATCHES) * width, np.diff(cuts))
-            self.batches[i] = np.bincount(index, minlength=_BATCHES * width).reshape(
-                _BATCHES, width
-            )
-            sums.append(np.add.reduceat(chain - chain.mean(), cuts[:-1]))
-            spreads.append(len(chain) * chain.var())
-        totals = np.array(sums)
-        squares = np.maximum(np.square(totals).sum(axis=1), 1e-300)
-        # Batches that are themselves correlated understate the variance.
-        memory = 1.6 * np.clip(
-            np.sum(totals[:, 1:] * totals[:, :-1], axis=1) / squares - 0.3, 0, 0.6
-        )
-        self.inflation = (1 + memory) / (1 - memory)
-        shares = np.clip(spreads / squares / self.inflation, 1e-6, 1)
-        # Each window's effective share of draws is noisy, so it is used only if far under the rest.
-        self.efficiency = np.minimum(np.median(shares), 3 * shares)
+def _assembled(blocks: Array, first: Indices, size: int) -> Array:
+    """The sum of square blocks, each on the diagonal from its ``first`` column."""
+    columns = np.minimum(first[:, None] + np.arange(blocks.shape[1]), size - 1)
+    places = columns[:, :, None] * size + columns[:, None]
+    return np.asarray(np.bincount(places.ravel(), blocks.ravel(), size**2), float).reshape(size, -1)
 
 
 class Spline:
-    """``values`` is the fit on the grid ``x``, and ``errors`` gives errors that it might have."""
+    """The draws binned on a grid ``x``. `fit` then gives the log density there."""
 
-    def __init__(self, draws: Sequence[Array], windows: Array) -> None:
+    def __init__(self, draws: list[Array], windows: Array) -> None:
         from scipy.interpolate import BSpline
 
-        inner = _even_by_window(
-            windows, int(np.clip(sum(map(len, draws)) ** 0.4, 8, max(120, 1.5 * len(windows))))
-        )
-        knots, size = np.concatenate([[inner[0]] * 3, inner, [inner[-1]] * 3]), len(inner) + 2
-        even, ends = _even_by_window(windows, max(_BINS, 40 * len(windows))), np.unique(windows)
-        apart = np.abs(
-            ends[np.searchsorted((ends[1:] + ends[:-1]) / 2, even)] - even
-        ) > 1e-9 * np.ptp(ends)
-        self.x = np.union1d(even[apart], ends)
-        self._on_grid = BSpline.design_matrix(self.x, knots, 3)
-        self._counts = counts = _Counts(draws, windows, self.x)
-        basis = BSpline.design_matrix((self.x[1:] + self.x[:-1]) / 2, knots, 3)
-        # Each window meets only a few ``columns`` of the basis.
-        starts = basis.indices[::4][counts.bins]
-        columns = starts[:, :1] + np.arange((starts[:, -1] - starts[:, 0]).max() + 4)
-        self._columns = np.minimum(columns, size - 1)
-        self._basis = (
-            basis.toarray()[counts.bins[:, :, None], self._columns[:, None]]
-            * (columns < size)[:, None]
-        )
-        # Third derivatives, each in units of its own knots, are penalised: a normal costs nothing.
-        self._third = (
-            BSpline(knots, np.eye(size), 3)((inner[1:] + inner[:-1]) / 2, 3)
-            * np.diff(inner)[:, None] ** 3
-        )
-        self._fit(size)
-        self.values: Array = np.asarray(self._on_grid @ self._coefficients)
+        spans = int(min(max(sum(map(len, draws)) ** 0.4, 8), max(120, 1.5 * len(windows))))
+        self._knots, self.x = _knots_and_grid(windows, spans, max(_BINS, 40 * len(windows)))
+        self._size, bins = spans + 3, np.searchsorted(self.x, windows)
+        basis = BSpline.design_matrix((self.x[1:] + self.x[:-1]) / 2, self._knots, 3, True)
+        start = basis.indices[::4].astype(np.intp)
+        self._binned = Binned(self.x, basis.data.reshape(-1, 4), start, bins)
+        self._first = start[bins[:, 0]]
+        self._scores, self._sums, facts = self._binned.scores(draws, _BATCHES)
+        self._squares, self.moves, self.extents = facts[:, 0], facts[:, 1], facts[:, 2:]
+        self.extents[~np.isfinite(self._sums[:, 0])] = np.nan
 
-    def _assembled(self, blocks: Array) -> Array:
-        """The sum of a matrix for each window, each in its own columns."""
-        size = self._third.shape[1]
-        places = self._columns[:, :, None] * size + self._columns[:, None]
-        sums = np.bincount(places.ravel(), blocks.ravel(), size * size)
-        return np.asarray(sums, float).reshape(size, size)
+    def _effective(self) -> tuple[Array, Array]:
+        """Each window's effective share of its draws, and how much its batches understate noise."""
+        sums = self._sums
+        squares = np.maximum(np.square(sums).sum(axis=1), 1e-300)
+        memory = 1.6 * np.clip((sums[:, 1:] * sums[:, :-1]).sum(axis=1) / squares - 0.3, 0, 0.6)
+        inflation = (1 + memory) / (1 - memory)
+        shares = np.clip(self._squares / squares / inflation, 1e-6, 1)
+        # Each window's share is noisy, so it is used only if far under the rest.
+        return np.minimum(np.sort(shares)[(len(shares) - 1) // 2], 3 * shares), inflation
 
-    def _moments(
-        self, coefficients: Array, totals: Array, sums: Array
-    ) -> tuple[float, Array, Array]:
-        """The log likelihood, its gradient and minus its Hessian, given each window's effective
-        number of draws and their sums of the basis."""
-        own, widths = coefficients[self._columns], self._counts.widths
-        logs = np.where(widths > 0, (self._basis @ own[:, :, None])[..., 0], -np.inf)
-        top = logs.max(axis=1)
-        chances = np.exp(logs - top[:, None]) * widths
-        mass = chances.sum(axis=1)
-        weighted = (self._basis * (chances / mass[:, None])[..., None]).transpose(0, 2, 1)
-        means = weighted @ np.ones(widths.shape[1])
-        gradient = np.bincount(
-            self._columns.ravel(), (sums - totals[:, None] * means).ravel(), len(coefficients)
-        )
-        spreads = weighted @ self._basis - means[:, :, None] * means[:, None]
-        value = np.sum(sums * own) - totals @ (top + np.log(mass))
-        return value, np.asarray(gradient, float), self._assembled(totals[:, None, None] * spreads)
+    def fit(self, noise: Array) -> tuple[Any, Any]:
+        """The spline, and errors that it might have, from standard normals shaped (knot, error).
 
-    def _fit(self, size: int) -> None:
+        They come from the sandwich of the batches' scores, and the penalty's share for its bias.
+        """
+        from scipy.interpolate import BSpline
+
+        (efficiency, inflation), size = self._effective(), self._size
+        sizes, totals = self._scores.sum(axis=2), self._scores.sum(axis=1)
+        counts = sizes.sum(axis=1)
+        columns = self._first[:, None] + np.arange(totals.shape[1])
+        sums = np.bincount(columns.ravel(), (efficiency[:, None] * totals).ravel())[:size]
+        coefficients, prior, curvature = self._maximised(efficiency * counts, sums)
+        scores = self._scores - (sizes / counts[:, None])[..., None] * totals[:, None]
+        scores *= (efficiency * np.sqrt(inflation * _BATCHES / (_BATCHES - 3)))[:, None, None]
+        spread = prior + _assembled(scores.transpose(0, 2, 1) @ scores, self._first, size)
+        spread.flat[:: size + 1] *= 1 + 1e-9
+        errors = curvature.solved(Banded(spread, self._binned.band).coloured(noise[:size]))
+        spline, error = (BSpline.construct_fast(self._knots, c, 3) for c in (coefficients, errors))
+        return spline, error
+
+    def _maximised(self, counts: Array, sums: Array) -> tuple[Array, Array, Banded]:
         """Newton's method. Fellner and Schall's update sets the penalty's weight along the curve,
         so that a sharp bend in one place does not leave the rest rough."""
-        counts = self._counts.batches.sum(axis=1) * self._counts.efficiency[:, None]
-        data = counts.sum(axis=1), (counts[:, None] @ self._basis)[:, 0]
-        coefficients, weights, third = np.zeros(size), np.ones(size - 3), self._third
-        fixed = 1 / size + 1e-9 * np.eye(size)  # holds the constant, which nothing else does
-        nearby = np.exp(-np.abs(np.subtract.outer(*[np.arange(size - 3)] * 2)) / 1.5)
-        (value, gradient, hessian), updates = self._moments(coefficients, *data), 0
+        size, third = self._size, _third_derivatives(self._knots)
+        spans, products = np.arange(size - 3), third[:, :, None] * third[:, None]
+        own = spans[:, None] + np.arange(4)
+        coefficients, weights, updates = np.zeros(size), np.full(size - 3, 100.0), 0
+        prior = _assembled(100 * products, spans, size)
+        total, means, hessian = self._binned.normalisers(coefficients, counts)
         for _ in range(200):
-            self._prior = (third.T * weights) @ third
-            self._inverse = np.linalg.inv(hessian + self._prior + fixed)
-            slope = gradient - self._prior @ coefficients
-            step, before = (
-                self._inverse @ slope,
-                value - coefficients @ self._prior @ coefficients / 2,
-            )
+            hessian += prior
+            hessian.flat[:: size + 1] += 1e-9
+            hessian[size // 2, size // 2] += 1  # holds the constant, which nothing else does
+            curvature, pull = Banded(hessian, self._binned.band), prior @ coefficients
+            slope, before = sums - means - pull, (sums - pull / 2) @ coefficients - total
+            step = curvature.solved(slope[:, None])[:, 0]
             decrement = slope @ step
             for _ in range(40):
                 trial = coefficients + step
-                value, gradient, hessian = self._moments(trial, *data)
-                if value - trial @ self._prior @ trial / 2 >= before - 1e-6:
+                total, means, hessian = self._binned.normalisers(trial, counts)
+                if (sums - prior @ trial / 2) @ trial - total >= before - 1e-6:
                     break
                 step /= 2
-            coefficients = self._coefficients = trial
+            coefficients = trial
             if decrement < 5 and updates == _UPDATES:
-                return
+                return coefficients, prior, curvature
             if decrement < 1000 and updates < _UPDATES:
-                freedom = 1 - weights * np.einsum("ij,ij->i", third @ self._inverse, third)
-                weights = np.clip(
-                    nearby @ freedom / (nearby @ np.square(third @ coefficients) + 1e-300),
-                    1e-4,
-                    1e4,
-                )
-                updates += 1
+                near = curvature.inverse()[own[:, :, None], own[:, None]]
+                freedom = 1 - weights * (near * products).sum(axis=(1, 2))
+                roughness = np.square((third * coefficients[own]).sum(axis=1))
+                gain, cost = (np.convolve(x, _NEARBY)[40:-40] for x in (freedom, roughness))
+                weights, updates = np.clip(gain / (cost + 1e-300), 1e-4, 1e6), updates + 1
+                prior = _assembled(weights[:, None, None] * products, spans, size)
         raise AccuracyError(
             "The spline did not converge. Use narrower windows, or more draws in each."
-        )
-
-    def errors(self, count: int, rng: np.random.Generator) -> Array:
-        """From the sandwich of the batches' scores, with the penalty's own share for its bias."""
-        counts = self._counts
-        scores, sizes = counts.batches @ self._basis, counts.batches.sum(axis=2, keepdims=True)
-        scores -= sizes / sizes.sum(axis=1, keepdims=True) * scores.sum(axis=1, keepdims=True)
-        scale = counts.efficiency**2 * counts.inflation * _BATCHES / (_BATCHES - 3)
-        spread = self._prior + self._assembled(
-            scale[:, None, None] * (scores.transpose(0, 2, 1) @ scores)
-        )
-        root = np.linalg.cholesky(spread + 1e-9 * np.diag(np.diag(spread)))
-        return np.asarray(
-            (self._on_grid @ (self._inverse @ root @ rng.standard_normal((len(root), count)))).T
         )
