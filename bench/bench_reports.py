@@ -1,9 +1,11 @@
 """From a fit to a report: the ranking table, the command, and the import."""
 
+import os
 import runpy
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import models
@@ -44,23 +46,36 @@ def test_ranking():
     }
 
 
+FOLDER = tempfile.TemporaryDirectory()
+
+
 def python(*arguments):
-    return lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+    """A new process, with its bytecode cached as an install has it. An editable one has none."""
+    env = os.environ | {"PYTHONPYCACHEPREFIX": FOLDER.name, "PYTHONDONTWRITEBYTECODE": ""}
+    run = partial(subprocess.run, check=True, capture_output=True, env=env)
+    run([sys.executable, "-m", "compileall", Path(pb.__file__).parent])
+    return partial(run, [sys.executable, *arguments])
 
 
-@race("the command on a 100 MB CmdStan file", read_csv=1 / 1.5)
-def test_command():
-    folder = tempfile.TemporaryDirectory()
-    path, names = f"{folder.name}/fit.csv", ["lp__", *(f"theta.{i + 1}" for i in range(1090))]
-    draws = np.random.default_rng(0).normal(size=(10_000, len(names)))
-    np.savetxt(
-        path, draws, "%.6g", ",", header="# method = sample\n" + ",".join(names), comments=""
-    )
+def command(rows, parameters):
+    path, names = f"{FOLDER.name}/fit.csv", ["lp__", *(f"theta.{i + 1}" for i in range(parameters))]
+    draws = np.random.default_rng(0).normal(size=(rows, len(names)))
+    header = "# method = sample\n" + ",".join(names)
+    np.savetxt(path, draws, "%.6g", ",", header=header, comments="")
     return {
         "priorbounds": python("-m", "priorbounds", path),
         "read_csv": python("-c", f"import pandas; pandas.read_csv({path!r}, comment='#')"),
-        "keeps the file alive": folder,
     }
+
+
+@race("the command on 100 MB: 10,000 draws of 1090", read_csv=1 / 1.5)
+def test_command():
+    return command(10_000, 1090)
+
+
+@race("the command on 100 MB: 500,000 draws of 21", read_csv=1 / 1.5)
+def test_command_on_long_chains():
+    return command(500_000, 21)
 
 
 @race("import priorbounds", numpy=0.5)

@@ -149,6 +149,27 @@ static pb_moments moments(const double *x, const double *w, ptrdiff_t n, double 
     return (pb_moments){total(sums[0]), total(sums[1]), total(sums[2])};
 }
 
+INLINE void terms_vector(const double *g, double sign, const double *w, ptrdiff_t i, int count,
+                         double *out, vec sums[4]) {
+    const vec zero = {0}, gain = sign * load(g + i, count);
+    const vec weight = w ? load(w + i, count) : splat(1);
+    const mask held = greater(greater(EVERY, gain, zero), weight, zero);
+    const vec term = choose(held, gain * weight, zero);
+    store(out + i, term, count);
+    sums[0] = larger(sums[0], term);
+    sums[1] += term;
+    sums[2] = add_if(held, sums[2], splat(1));
+    sums[3] = larger(sums[3], choose(held, weight, zero));
+}
+
+static pb_terms terms(const double *g, double sign, const double *w, ptrdiff_t n, double *out) {
+    vec sums[4] = {{0}};
+    ptrdiff_t i = 0;
+    for (; i + LANES <= n; i += LANES) terms_vector(g, sign, w, i, LANES, out, sums);
+    if (i < n) terms_vector(g, sign, w, i, (int)(n - i), out, sums);
+    return (pb_terms){greatest(sums[0]), total(sums[1]), total(sums[2]), greatest(sums[3])};
+}
+
 static void exp_shifted(const double *x, double shift, ptrdiff_t n, double *out) {
     ptrdiff_t i = 0;
     for (; i + LANES <= n; i += LANES) store(out + i, exp_vector(load(x + i, LANES) - shift), LANES);
@@ -193,8 +214,8 @@ static void product(const double *matrix, int rows, int columns, const double *x
     }
 }
 
-#define TABLE_(isa)                                                        \
-    const pb_leaves pb_leaves_##isa = {#isa,      tally,   moments,   exp_shifted, \
+#define TABLE_(isa)                                                                \
+    const pb_leaves pb_leaves_##isa = {#isa,      tally,   moments,   terms, exp_shifted, \
                                        transpose, product, student_t, regression}
 #define TABLE(isa) TABLE_(isa)
 TABLE(PB_ISA);

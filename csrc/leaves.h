@@ -36,6 +36,11 @@ typedef struct {
     double mass, first, second;
 } pb_moments;
 
+/* The terms w |g| of one sign of a gain g, over the points at which both are positive. */
+typedef struct {
+    double largest, total, count, heaviest; /* the last is the greatest w */
+} pb_terms;
+
 /* The number mantissa * 2^exponent. */
 typedef struct {
     double mantissa;
@@ -58,6 +63,8 @@ typedef struct {
     int (*tally)(const pb_points *points, const double cut[2], pb_tally out[2], pb_near *near);
     /* A null w stands for ones. */
     pb_moments (*moments)(const double *x, const double *w, ptrdiff_t n, double centre);
+    /* Writes the terms of sign g > 0, with zeros elsewhere. A null w stands for ones. */
+    pb_terms (*terms)(const double *g, double sign, const double *w, ptrdiff_t n, double *out);
     /* out = exp(x - shift), in place if wished. Results under the least normal float are 0. */
     void (*exp)(const double *x, double shift, ptrdiff_t n, double *out);
     /* out[j * out_step + i] = x[i * x_step + j], for i < n and j < columns. */

@@ -85,6 +85,20 @@ INLINE mask first_lanes(int count) {
     return count == LANES ? EVERY : greater(EVERY, splat(count), load(order, LANES));
 }
 
+INLINE vec larger(vec a, vec b) {
+#if LANES == 8
+    return _mm512_max_pd(a, b);
+#else
+    return choose(greater(EVERY, a, b), a, b);
+#endif
+}
+
+INLINE double greatest(vec x) {
+    double most = x[0];
+    for (int lane = 1; lane < LANES; lane++) most = x[lane] > most ? x[lane] : most;
+    return most;
+}
+
 INLINE double total(vec x) {
 #if LANES == 8
     return _mm512_reduce_add_pd(x);

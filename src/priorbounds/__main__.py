@@ -1,3 +1,3 @@
-from priorbounds.command import main
+from priorbounds.command import run
 
-raise SystemExit(main())
+run()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import json
 import math
 import os
@@ -74,6 +75,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for warning in caught:
         print(f"priorbounds: warning: {warning.message}", file=sys.stderr)
     return 0
+
+
+def run() -> NoReturn:
+    """`main` as a process. That is too short to need the collector, which slows every import."""
+    gc.disable()
+    code = main()
+    gc.freeze()
+    sys.exit(code)
 
 
 def _draw(table: pd.DataFrame, path: str) -> None:

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from priorbounds._lazy import lazy
 from priorbounds._types import Bet, Function
 from priorbounds.errors import AccuracyError
-from priorbounds.integrate.integrand import Integrand
-from priorbounds.integrate.integrator import Integrator
 from priorbounds.integrate.settings import Settings
 from priorbounds.measures.estimated import CUT_OFF, VARIANTS, variant
 from priorbounds.measures.pair import Pair
 from priorbounds.points.payoffs import Answers, Payoffs
 from priorbounds.points.source import Query
 from priorbounds.results import Fault
-from priorbounds.sampling.sampler import Sampler
+
+if TYPE_CHECKING:  # each is imported when first used, which draws never do
+    from priorbounds.integrate.integrator import Integrator
+    from priorbounds.sampling.sampler import Sampler
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +40,15 @@ class Model:
 
     @lazy
     def integrator(self) -> Integrator:
+        from priorbounds.integrate.integrator import Integrator
+
         return Integrator(self.pair, self.settings)
 
     @lazy
     def sampler(self) -> Sampler:
+        from priorbounds.integrate.integrand import Integrand
+        from priorbounds.sampling.sampler import Sampler
+
         return Sampler(Integrand(self.pair), self.settings)
 
     def answer(self, query: Query) -> Answers:

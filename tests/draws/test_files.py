@@ -138,3 +138,16 @@ def test_a_first_draw_with_gaps_is_not_taken_for_the_header(tmp_path):
     np.testing.assert_array_equal(points["tau"], [2, np.nan, 5, 7])
     with pytest.raises(ValueError, match="line 2 has 'n/a' under 'a'"):
         read(tmp_path, "a,b,c\nn/a,none,3\n1,2,3\n4,5,6\n")
+
+
+def test_a_file_of_many_pieces_keeps_every_digit_and_every_row_in_order(tmp_path):
+    x = np.random.default_rng(0).normal(size=(60_000, 4)) * [1, 1e-22, 1e9, 1]
+    rows = [f"{a!r},{b:.45f},{c!r},{d!r}" for a, b, c, d in x.tolist()]
+    rows.insert(31_000, "# a remark\n")
+    points = read(tmp_path, "\n".join(["a,b,c,d", *rows])).points
+    np.testing.assert_array_equal(np.column_stack(list(points.values())), x)
+
+
+def test_a_short_row_and_a_long_one_do_not_cancel(tmp_path):
+    with pytest.raises(ValueError, match="line 3 has 2 cells"):
+        read(tmp_path, "a,b,c\n1,2,3\n4,5\n6,7,8,9\n1,2,3\n")

@@ -45,7 +45,7 @@ cdef class Banded:
                     r[i + m, j - m] -= r[i, m] * r[i, j]
 
     def coloured(self, const double[:, ::1] noise):
-        """R' times some columns. If those are standard normal, these have `matrix` as covariance."""
+        """R' times some columns, which turns standard normals' covariance into `matrix`."""
         found = np.zeros_like(noise)
         cdef double[:, ::1] x = found
         cdef Py_ssize_t i, j

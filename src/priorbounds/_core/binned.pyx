@@ -37,7 +37,8 @@ cdef class Binned:
         the draws less their mean. Then each chain's sum of squares, moves, least and greatest.
         """
         cdef Py_ssize_t i, count = len(chains)
-        found = np.zeros((count, batches, self.band)), np.empty((count, batches)), np.empty((count, 4))
+        shape = count, batches
+        found = np.zeros((*shape, self.band)), np.empty(shape), np.empty((count, 4))
         cdef double[:, :, ::1] scores = found[0]
         cdef double[:, ::1] sums = found[1], facts = found[2]
         cdef const double[::1] chain
@@ -97,7 +98,7 @@ cdef class Binned:
                 out[column - start[0] + a] += sums[a]
 
     def normalisers(self, const double[::1] coefficients, const double[::1] totals):
-        """The sum of each window's log mass times its total, and that sum's first two derivatives."""
+        """The sum of each window's log mass times its total, with its first two derivatives."""
         cdef Py_ssize_t size = coefficients.shape[0], bins = self.start.shape[0], i, j, a
         slopes, bends = np.zeros(size), np.zeros((size, size))
         cdef double[::1] slope = slopes
@@ -152,7 +153,9 @@ cdef class Binned:
         return top + log(mass)
 
 
-cdef double deviations(const double* x, Py_ssize_t n, Py_ssize_t batches, double* out) noexcept nogil:
+cdef double deviations(
+    const double* x, Py_ssize_t n, Py_ssize_t batches, double* out
+) noexcept nogil:
     """Each batch's sum of deviations from the mean, and the sum of all their squares."""
     cdef double mean = x[0] + leaves().moments(x, NULL, n, x[0]).first / n, squares = 0
     cdef pb_moments own

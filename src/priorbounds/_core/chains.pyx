@@ -6,7 +6,7 @@ Chain c holds the draws from `starts[c]` up to `starts[c + 1]`.
 from libc.math cimport INFINITY, fabs, log10, sqrt
 from libc.string cimport memset
 
-from priorbounds._core.runtime cimport leaves, pb_moments, row_of, run_rows
+from priorbounds._core.runtime cimport leaves, pb_moments, pb_terms, row_of, run_rows
 
 
 cdef enum:
@@ -107,13 +107,12 @@ cdef double largest(const double* x, Py_ssize_t n) noexcept nogil:
     return most[0]
 
 
-cdef double shrink(double* x, Py_ssize_t n, double size) noexcept nogil:
+cdef void shrink(double* x, Py_ssize_t n, double size) noexcept nogil:
     """Divide by about `size`, so that squares neither overflow nor underflow."""
     cdef Py_ssize_t i
     cdef double scale = 1 / max(size, 1e-300)
     for i in range(n):
         x[i] *= scale
-    return 1 / scale
 
 
 cdef void one_sign(
@@ -121,26 +120,14 @@ cdef void one_sign(
     Py_ssize_t step,
 ) noexcept nogil:
     """Write the terms w * gain of one sign, made positive, and their statistics `step` apart."""
+    cdef pb_terms found = leaves().terms(gain, sign, w, n, terms)
+    cdef double share, first = 0, second = 0, scale = 1 / max(found.heaviest, 1e-300)
     cdef Py_ssize_t i
-    cdef pb_moments m
-    if w == NULL:
-        for i in range(n):
-            terms[i] = 1.0 if sign * gain[i] > 0 else 0.0
-        out[2 * step] = out[3 * step] = leaves().moments(terms, NULL, n, 0).first
-    else:
-        for i in range(n):
-            terms[i] = 1.0 if min(sign * gain[i], w[i]) > 0 else 0.0
-        out[2 * step] = leaves().moments(terms, NULL, n, 0).first
-        for i in range(n):
-            terms[i] *= w[i]
-        out[0] = shrink(terms, n, largest(terms, n))
-        m = leaves().moments(terms, NULL, n, 0)
-        out[3 * step] = m.first * m.first / m.second if m.second > 0 else 0
-    for i in range(n):
-        terms[i] *= fabs(gain[i])
+    out[0], out[step], out[2 * step] = found.largest, found.total, found.count
     for i in range(n if w != NULL else 0):
-        terms[i] *= out[0]
-    out[0], out[step] = largest(terms, n), leaves().moments(terms, NULL, n, 0).first
+        share = (sign * gain[i] > 0) * min(w[i] * scale, 1.0)
+        first, second = first + share, second + share * share
+    out[3 * step] = first * first / second if second > 0 else found.count
 
 
 cdef int noise_row(void* context, Py_ssize_t row, double* x) noexcept nogil:

@@ -150,18 +150,19 @@ cdef void fetch_sample(
 cdef struct Copy:
     Operand source
     double* out
+    Py_ssize_t step
 
 
 cdef int copy_tile(void* context, Py_ssize_t index, double* _scratch) noexcept nogil:
     cdef const Copy* job = <const Copy*>context
-    cdef Py_ssize_t n = job.source.points.size, rows = min(16, job.source.rows.size - 16 * index)
-    fetch_rows(&job.source, 16 * index, rows, job.out + 16 * index * n, n)
+    cdef Py_ssize_t rows = min(16, job.source.rows.size - 16 * index)
+    fetch_rows(&job.source, 16 * index, rows, job.out + 16 * index * job.step, job.step)
     return 0
 
 
-def copy_rows(array, int row_axes, double[:, ::1] out):
-    """Copy an array whose first `row_axes` axes count rows into `out`, shaped (rows, points)."""
+def copy_rows(array, int row_axes, double[:, :] out):
+    """Copy an array whose first `row_axes` axes count rows into the contiguous rows of `out`."""
     cdef Copy job
     describe(&job.source, array, row_axes, None)
-    job.out = &out[0, 0]
+    job.out, job.step = &out[0, 0], out.strides[0] // 8
     run_rows(copy_tile, &job, (out.shape[0] + 15) // 16, 0, <double>out.shape[0] * out.shape[1])

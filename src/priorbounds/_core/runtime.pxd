@@ -20,6 +20,9 @@ cdef extern from "leaves.h" nogil:
     ctypedef struct pb_moments:
         double mass, first, second
 
+    ctypedef struct pb_terms:
+        double largest, total, count, heaviest
+
     ctypedef struct pb_product:
         double mantissa
         long long exponent
@@ -34,6 +37,7 @@ cdef extern from "leaves.h" nogil:
         const char* name
         int (*tally)(const pb_points*, const double*, pb_tally*, pb_near*) noexcept nogil
         pb_moments (*moments)(const double*, const double*, Py_ssize_t, double) noexcept nogil
+        pb_terms (*terms)(const double*, double, const double*, Py_ssize_t, double*) noexcept nogil
         void (*exp)(const double*, double, Py_ssize_t, double*) noexcept nogil
         void (*transpose)(
             const double*, Py_ssize_t, Py_ssize_t, Py_ssize_t, double*, Py_ssize_t

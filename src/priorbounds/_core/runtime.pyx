@@ -12,12 +12,15 @@ cdef extern from * nogil:
     #ifdef _OPENMP
     #include <omp.h>
     #define pb_max_threads() omp_get_max_threads()
+    #define pb_one_thread() omp_set_num_threads(1)
     #else
     #define pb_max_threads() 1
+    #define pb_one_thread()
     #endif
     static void pb_free_one(size_t size) { void *volatile block = malloc(size); free(block); }
     """
     int pb_max_threads()
+    void pb_one_thread()
     void pb_free_one(size_t size)
 
 
@@ -98,6 +101,11 @@ def max_threads():
     return threads_for(1e18)
 
 
+def one_thread():
+    """Keep the kernels that this thread calls to this thread."""
+    pb_one_thread()
+
+
 def _stay_serial():
     # libgomp's threads do not survive a fork, and a child that waits for them hangs.
     global forked
@@ -106,7 +114,7 @@ def _stay_serial():
 
 # glibc gives freed blocks back to the system unless it has seen a larger one freed. Faulting their
 # pages in again can cost as much as the arithmetic on them.
-pb_free_one(1 << 24)
+pb_free_one(31 << 20)
 use_instruction_set(os.environ.get("PRIORBOUNDS_ISA") or instruction_sets().pop())
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_stay_serial)

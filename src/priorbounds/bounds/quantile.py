@@ -51,7 +51,7 @@ def shortest(payoffs: Payoffs, level: float) -> list[Optimum]:
         return np.asarray(np.maximum(low[:, None] - b, b - high[:, None]))
 
     def gain() -> Array:
-        return np.where((b < low[:, None]) | (b > high[:, None]), level, level - 1)
+        return np.asarray(level - ((b >= low[:, None]) & (b <= high[:, None])))
 
     return [
         Optimum(low, payoffs.scaled, gain, lambda noise: search(noise)[0], switch, mixed=True),

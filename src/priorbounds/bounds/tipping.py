@@ -25,11 +25,9 @@ def tipping(payoffs: Payoffs, threshold: float) -> list[Optimum]:
 
     def gain() -> Array:
         """The weights are those of L alone, so the gain carries the factor k."""
-        falling = (over > under)[:, None]
-        factor = np.where(falling, -1.0, 1.0)
-        return np.asarray(
-            b * np.where(above != falling, factor * np.where(k < np.inf, k, 1)[:, None], factor)
-        )
+        falling, held = (over > under)[:, None], np.where(k < np.inf, k, 1)[:, None]
+        high, low = np.where(falling, -1.0, held), np.where(falling, -held, 1.0)
+        return np.asarray(b * (above * high + ~above * low))  # np.where would branch at random
 
     optimum = Optimum(k, weights, gain, lambda noise: noise / available)
     if payoffs.tails is None:

@@ -174,7 +174,7 @@ def check_names(names: list[str]) -> None:
         raise ValueError(f"{repeated[0]!r} appears twice. Give each column its own name.")
 
 
-def _frame_points(frame: pd.DataFrame) -> Named:
+def _frame_points(frame: pd.DataFrame, borrowed: bool = True) -> Named:
     names = [str(name) for name in frame.columns]
     if frame.empty:
         raise ValueError(
@@ -182,13 +182,14 @@ def _frame_points(frame: pd.DataFrame) -> Named:
         )
     check_names(names)
     if all(isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in set(frame.dtypes)):
-        columns = list(frame.to_numpy().T)  # far quicker than taking many columns one by one
-    else:
-        columns = [_checks.numeric(x, f"Column {str(name)!r}") for name, x in frame.items()]
+        table = _own(frame.to_numpy(), borrowed).T  # far quicker than taking columns one by one
+        named = gather(dict(zip(names, table, strict=True)), table)
+        return named.with_arrays({name: _own(array, False) for name, array in named.items()})
+    columns = [_checks.numeric(x, f"Column {str(name)!r}") for name, x in frame.items()]
     return _own_named(dict(zip(names, columns, strict=True)))
 
 
-def frame_draws(frame: pd.DataFrame) -> Draws:
+def frame_draws(frame: pd.DataFrame, borrowed: bool = True) -> Draws:
     """Draws from a table with a row for each, and perhaps a column or index that names chains."""
     placing = {}
     for name in CHAIN_COLUMNS + ORDER_COLUMNS:
@@ -196,7 +197,8 @@ def frame_draws(frame: pd.DataFrame) -> Draws:
             placing[name] = (
                 frame[name] if name in frame.columns else frame.index.get_level_values(name)
             )
-    frame = frame.drop(columns=list(placing), errors="ignore")
+    if dropped := frame.columns.intersection(list(placing)).tolist():
+        frame = frame.drop(columns=dropped)
     chain = np.zeros(len(frame), np.intp)
     if name := next((name for name in CHAIN_COLUMNS if name in placing), ""):
         chain = placing[name].factorize()[0]
@@ -210,7 +212,7 @@ def frame_draws(frame: pd.DataFrame) -> Draws:
             chain[1:] = np.cumsum(restarts)
     ranked = np.lexsort([*keys, chain])
     order = None if np.all(np.diff(ranked) > 0) else ranked
-    points = _frame_points(frame if order is None else frame.iloc[order])
+    points = _frame_points(frame if order is None else frame.iloc[order], borrowed)
     starts = np.append(0, np.cumsum(np.bincount(chain)))
     if len(starts) - 1 > size_of(points) / (len(starts) - 1):
         raise ValueError(

@@ -15,6 +15,7 @@ from priorbounds import _checks
 from priorbounds._extras import extra
 from priorbounds._types import Indices
 from priorbounds.draws.containers import CHAIN_COLUMNS, Draws, check_names, draws_of, frame_draws
+from priorbounds.draws.lines import Lines
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,6 +61,10 @@ def read_draws(paths: PathLike | Iterable[PathLike]) -> Draws:
         try:
             table = _read_table(file)
             chain = _chain_numbers(table)
+        except UnicodeError:
+            raise ValueError(
+                f"{file}: this is not UTF-8 text. Save it as a CSV file in UTF-8."
+            ) from None
         except (ValueError, csv.Error) as error:
             raise ValueError(f"{file}: {error}") from None
         if tables and (odd := table.columns.symmetric_difference(tables[0].columns)).size:
@@ -75,7 +80,7 @@ def read_draws(paths: PathLike | Iterable[PathLike]) -> Draws:
         joined = joined.drop(columns=list(CHAIN_COLUMNS), errors="ignore")
         joined.index = pd.Index(np.concatenate(chains), name="chain")
     try:
-        return frame_draws(joined)
+        return frame_draws(joined, borrowed=False)
     except ValueError as error:
         raise ValueError(f"{_checks.some(list(map(str, files)))}: {error}") from None
 
@@ -86,25 +91,27 @@ def _chain_numbers(table: pd.DataFrame) -> Indices:
 
 
 def _read_table(file: Path) -> pd.DataFrame:
-    try:
-        lines = file.read_text(encoding="utf-8-sig").split("\n")
-    except UnicodeDecodeError:
-        raise ValueError("this is not UTF-8 text. Save it as a CSV file in UTF-8.") from None
-    comments = {i: line for i, line in enumerate(lines) if _COMMENT.match(line)}
-    rows = [i for i, line in enumerate(lines) if i not in comments and line.lstrip(' \t,;"')]
+    lines = Lines(file.read_bytes())
+    if b"\0" in lines.data:
+        raise UnicodeError
+    filled = lines.numeric()
+    others = {i: lines[i] for i in np.flatnonzero(~filled).tolist()}
+    comments = {i: line for i, line in others.items() if _COMMENT.match(line)}
+    filled[[i for i, line in others.items() if i not in comments and line.lstrip(' \t,;"')]] = True
+    rows = np.flatnonzero(filled)
     settings = {m[1]: m[2] for line in comments.values() if (m := _SETTING.match(line))}
     if len(rows) < 2:
         raise ValueError("there are no draws. It needs a header, and a row of numbers for each.")
-    header = _find_header(lines, rows)
-    rows = [row for row in rows if row > header]
+    header = _find_header(lines, rows[:12].tolist())
+    rows = rows[rows > header]
     separator = _separator(lines[rows[0]])
     names = _cells(lines[header].lstrip("#"), separator)
     if "lp__" in names:
         names = [_STAN_INDEX.sub(lambda m: f"[{m[1][1:].replace('.', ',')}]", n) for n in names]
-        if settings and rows[-1:] == [len(lines) - 1]:
+        if settings and rows[-1] == len(lines) - 1:
             raise ValueError(f"the file is cut off in line {len(lines)}. Let the sampler finish.")
         rows = _stan_draws(rows, comments, settings)
-    return _parse([lines[i] for i in rows], rows, names, separator)
+    return _parse(lines, rows, names, separator)
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -118,13 +125,13 @@ def _separator(line: str) -> str:
     return next((mark for mark in ";\t" if mark in line), ",")
 
 
-def _find_header(lines: list[str], rows: list[int]) -> int:
+def _find_header(lines: Lines, rows: list[int]) -> int:
     """The line that names the columns: the last before the numbers. Any above it are titles."""
 
     def filled(line: str) -> list[str]:
         return list(filter(None, _cells(line, _separator(line))))
 
-    table = [filled(lines[row]) for row in rows[:12]]
+    table = [filled(lines[row]) for row in rows]
     full = min(2, max(map(len, table[-2:])))  # a title may be one number, such as a year
     for position, cells in enumerate(table):
         numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
@@ -146,7 +153,7 @@ def _find_header(lines: list[str], rows: list[int]) -> int:
     return rows[0]
 
 
-def _stan_draws(rows: list[int], comments: dict[int, str], settings: dict[str, str]) -> list[int]:
+def _stan_draws(rows: Indices, comments: dict[int, str], settings: dict[str, str]) -> Indices:
     """The rows of a CmdStan file that are draws."""
     method, thin = settings.get("method", "sample"), max(int(settings.get("thin", 1)), 1)
     if method in ("optimize", "diagnose"):
@@ -156,7 +163,7 @@ def _stan_draws(rows: list[int], comments: dict[int, str], settings: dict[str, s
     adapted = next((i for i, line in comments.items() if "Adaptation terminated" in line), None)
     fixed = settings.get("algorithm") == "fixed_param"
     if adapted is not None:
-        rows = [row for row in rows if row > adapted]
+        rows = rows[rows > adapted]
     elif settings.get("save_warmup") in ("1", "true") and not fixed:
         rows = rows[-(-int(settings.get("num_warmup", settings.get("warmup", 0))) // thin) :]
     expected = -(-int(settings.get("num_samples", 0)) // thin)
@@ -168,34 +175,38 @@ def _stan_draws(rows: list[int], comments: dict[int, str], settings: dict[str, s
     return rows
 
 
-def _parse(lines: list[str], rows: list[int], names: list[str], separator: str) -> pd.DataFrame:
+def _parse(lines: Lines, rows: Indices, names: list[str], separator: str) -> pd.DataFrame:
     """A table of floats. Columns of row names, which have no name, and of words are left out."""
     import pandas as pd
 
-    if not lines:
+    if not len(rows):
         raise ValueError("there are no draws under the header.")
     used = [i for i, name in enumerate(names) if name and name != "Unnamed: 0"]
-    lines = _with_decimal_points(lines, rows, separator)
-    try:
-        values = np.loadtxt(lines, delimiter=separator, quotechar='"', ndmin=2, comments=None)
-    except ValueError:
-        values = np.empty((0, 0))
-    if values.shape[1] != len(names):  # the slow way, which reads NA and says what is wrong
-        remarks = set(used) - {i for i, name in enumerate(names) if name in CHAIN_COLUMNS}
-        for line in lines:
-            cells = _cells(line, separator) if remarks else []
-            remarks -= {
-                i for i, x in enumerate(cells) if not x or re.search(r"\d", x) or _NUMBER.match(x)
-            }
-        used = [i for i in used if i not in remarks]
-        values = np.array(
-            [_row(*both, names, used, separator) for both in zip(lines, rows, strict=True)]
-        )
+    if (values := lines.table(rows, separator, len(names))) is None:
+        texts = _with_decimal_points([lines[i] for i in rows], rows.tolist(), separator)
+        values = Lines("\n".join(texts).encode()).table(np.arange(len(rows)), separator, len(names))
+    if values is None:  # the slow way, which reads empty cells and says what is wrong
+        used = _without_remarks(texts, names, used, separator)
+        both = zip(texts, rows.tolist(), strict=True)
+        values = np.array([_row(text, row, names, used, separator) for text, row in both]).T
     elif len(used) < len(names):
-        values = values[:, used]
-    table = pd.DataFrame(values, columns=[names[i] for i in used], copy=False)
+        values = values[used]
+    table = pd.DataFrame(values.T, columns=[names[i] for i in used], copy=False)
     check_names(list(table.columns))
     return table
+
+
+def _without_remarks(
+    lines: list[str], names: list[str], used: list[int], separator: str
+) -> list[int]:
+    """The columns but those that hold nothing except words."""
+    remarks = set(used) - {i for i, name in enumerate(names) if name in CHAIN_COLUMNS}
+    for line in lines:
+        cells = _cells(line, separator) if remarks else []
+        remarks -= {
+            i for i, x in enumerate(cells) if not x or re.search(r"\d", x) or _NUMBER.match(x)
+        }
+    return [i for i in used if i not in remarks]
 
 
 def _with_decimal_points(lines: list[str], rows: list[int], separator: str) -> list[str]:

@@ -39,7 +39,7 @@ def _quartiles(nodes: Array, masses: Array) -> Array:
     some = (masses > 1e-6 * masses.max()).nonzero()[0]
     order = some[nodes[some].argsort()]
     below = masses[order].cumsum()
-    return nodes.take(order[below.searchsorted(below[-1] * np.array([0.25, 0.5, 0.75]))])
+    return np.asarray(nodes[order[below.searchsorted(below[-1] * np.array([0.25, 0.5, 0.75]))]])
 
 
 def _sweep(integrand: Integrand, axis: int, quartiles: Array, offsets: Array) -> Array:
@@ -48,7 +48,7 @@ def _sweep(integrand: Integrand, axis: int, quartiles: Array, offsets: Array) ->
     x: Array = median + (high - low) * offsets
     if isinstance(support, Integer) or high - low < 1e-12 * abs(median):
         x = np.unique(np.round(x) if isinstance(support, Integer) else x)
-    return x[int(x.searchsorted(support.low, "right")) : int(x.searchsorted(support.high))]
+    return np.asarray(x[x.searchsorted(support.low, "right") : x.searchsorted(support.high)])
 
 
 def _heights(integrand: Integrand, points: Array) -> Array:

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from priorbounds import _checks
+from priorbounds._threads import in_parallel
 from priorbounds._types import Array, Bet, Faults, Function, Mask
 from priorbounds.points.functions import Values, call_scalar, event_on, refuse_at
 from priorbounds.points.named import Named, Points, size_of
@@ -32,12 +33,14 @@ class FiniteSpace:
 
     def answer(self, query: Query) -> Answers:
         values, b, c, broken = self._evaluate(query)
-        step = max(2, _CHUNK_VALUES // b.shape[1])
-        parts = []
-        for start in range(0, len(b), step):
+        step = max(1, _CHUNK_VALUES // b.shape[1])
+
+        def chunk(start: int) -> tuple[Array, Array, Faults]:
             rows = slice(start, start + step)
-            payoffs = Payoffs(b[rows], self.weights, None if c is None else c[rows], self.points)
-            parts.append(self.solve(query, payoffs))
+            own = None if c is None else c[rows]
+            return self.solve(query, Payoffs(b[rows], self.weights, own, self.points))
+
+        parts = in_parallel(chunk, range(0, len(b), step))
         found, errors, faults = (np.concatenate(part, axis=1) for part in zip(*parts, strict=True))
         found[:, broken], faults[:, broken] = np.nan, Fault.NON_FINITE
         return Answers(found, errors, faults, values.shape, values.labels)

@@ -114,8 +114,12 @@ def is_parameter(name: str) -> bool:
     return not name.endswith("__") and name.partition("[")[0] not in ("lprior", "log_lik")
 
 
-def gather(columns: Mapping[str, NDArray[Any]]) -> Named:
-    """Join scalars labelled ``theta[1]``, ``theta[2]``, ... into arrays, where they fill one."""
+def gather(columns: Mapping[str, NDArray[Any]], table: NDArray[Any] | None = None) -> Named:
+    """Join scalars labelled ``theta[1]``, ``theta[2]``, ... into arrays, where they fill one.
+
+    If the columns are the rows of a ``table``, those that are in order there are not copied.
+    """
+    places = {label: i for i, label in enumerate(columns)}
     groups: dict[str, dict[tuple[str, ...], str]] = {}
     for label, column in columns.items():
         match = _LABEL.fullmatch(label)
@@ -130,7 +134,12 @@ def gather(columns: Mapping[str, NDArray[Any]]) -> Named:
         axes = [_in_order(indices) for indices in zip(*labels, strict=False)]
         shape = tuple(map(len, axes))
         if shape and math.prod(shape) == len(labels) and len(set(map(len, labels))) == 1:
-            rows = np.stack([columns[labels[index]] for index in itertools.product(*axes)])
+            own = [labels[index] for index in itertools.product(*axes)]
+            first = places[own[0]]
+            if table is not None and all(places[x] == i for i, x in enumerate(own, first)):
+                rows = table[first : first + len(own)]
+            else:
+                rows = np.stack([columns[label] for label in own])
             arrays[name], coordinates[name] = np.moveaxis(rows.reshape(*shape, -1), -1, 0), axes
         else:
             arrays.update({label: columns[label] for label in labels.values()})

@@ -91,8 +91,10 @@ class Spline:
         sizes, totals = self._scores.sum(axis=2), self._scores.sum(axis=1)
         counts = sizes.sum(axis=1)
         columns = self._first[:, None] + np.arange(totals.shape[1])
-        sums = np.bincount(columns.ravel(), (efficiency[:, None] * totals).ravel())[:size]
-        coefficients, prior, curvature = self._maximised(efficiency * counts, sums)
+        sums = np.bincount(columns.ravel(), (efficiency[:, None] * totals).ravel())
+        coefficients, prior, curvature = self._maximised(
+            efficiency * counts, sums[:size].astype(float)
+        )
         scores = self._scores - (sizes / counts[:, None])[..., None] * totals[:, None]
         scores *= (efficiency * np.sqrt(inflation * _BATCHES / (_BATCHES - 3)))[:, None, None]
         spread = prior + _assembled(scores.transpose(0, 2, 1) @ scores, self._first, size)
