@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 from hypothesis import given
 from hypothesis import strategies as st
 from oracles import corners, dot, exact, lp_upper_risk, small_spaces
@@ -97,3 +98,10 @@ def test_bounded_decisions_and_a_loss_that_overflows_far_away():
 def test_bad_input(loss, decisions, message):
     with pytest.raises(ValueError, match=message):
         pb.from_weights([1.0, 2.0], k=2).bayes_risk(loss, decisions)
+
+
+@pytest.mark.parametrize("distribution", [stats.gamma(3), stats.poisson(3), stats.lognorm(0.5)])
+def test_a_loss_may_overflow_at_remote_nodes_of_no_weight(distribution):
+    post = pb.MeasureInterval.around(distribution, k=2)
+    found = post.bayes_risk(lambda d, t: (d - t) ** 2, pb.Real())
+    assert tuple(found) == pytest.approx(tuple(post.variance()), rel=1e-6)

@@ -70,8 +70,7 @@ def split_intervals(payoffs: Payoffs, level: float, shares: Array) -> list[Optim
         for side, tail in enumerate((1 - level) * np.array([share, 1 - share])):
             weight = level / (1 - tail)
             upper = weight * scaled.member(True) + (1 - weight) * scaled.member(False)
-            weights = Weights(scaled.lower, upper)
-            mixed = replace(payoffs, weights=weights, order=payoffs.ordered.order)
+            mixed = replace(payoffs, weights=Weights(scaled.lower, upper))
             optima += _one_side(mixed, np.array([1 - tail if side else tail]), side)
     return optima
 

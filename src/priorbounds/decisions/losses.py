@@ -8,7 +8,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from priorbounds._types import Array
+from priorbounds._lazy import lazy
+from priorbounds._types import Array, Mask
 from priorbounds.bounds.ratio import TIE, ratio, solve
 from priorbounds.points.functions import Term, call_scalar, refuse_at
 from priorbounds.points.named import Points
@@ -43,10 +44,16 @@ class Losses:
     loss: LossFunction
     payoffs: Payoffs
 
+    @lazy
+    def _live(self) -> Mask | None:
+        """Where a loss counts. Quadrature also has nodes so remote that their weights are zero."""
+        payoffs = self.payoffs
+        return payoffs.weights.live if payoffs.tails is None else payoffs.scaled.member(True) > 0
+
     def unchecked(self, decision: Any) -> Array:
         assert self.payoffs.points is not None
-        values, live = _loss_at(self.loss, decision, self.payoffs.points), self.payoffs.weights.live
-        return values if live is None else np.where(live[0], values, 0.0)
+        values = _loss_at(self.loss, decision, self.payoffs.points)
+        return values if self._live is None else np.where(self._live[0], values, 0.0)
 
     def of(self, decision: Any) -> Array:
         assert self.payoffs.points is not None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from priorbounds._core import quantiles
 from priorbounds._lazy import lazy
 from priorbounds._types import Array, Indices
 from priorbounds.points.weights import CAP, Scaled
+
+#: Nothing, or the last rows that were sorted, with their order.
+Sorts: TypeAlias = list[tuple[Array, Indices]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,20 +24,21 @@ class Ordered:
     lower: Array | None
     upper: Array | None
     k: float
-    order: Indices | None = None
 
     @classmethod
-    def of(cls, b: Array, weights: Scaled, order: Indices | None = None) -> Ordered:
+    def of(cls, b: Array, weights: Scaled, sorts: Sorts) -> Ordered:
         k = min(weights.k, CAP)
         if weights.lower is None:
             return cls(np.sort(np.ascontiguousarray(b), axis=1), None, None, k)
-        order = np.argsort(np.ascontiguousarray(b), axis=1) if order is None else order
+        if not sorts or sorts[0][0] is not b:
+            sorts[:] = [(b, np.argsort(np.ascontiguousarray(b), axis=1))]
+        order = sorts[0][1]
         flat = order if len(b) == 1 else order + b.shape[1] * np.arange(len(b))[:, None]
         lower, upper = (
             w if w is None else w.ravel().take(order if len(w) == 1 else flat, mode="clip")
             for w in (weights.lower, weights.upper)
         )
-        return cls(b.ravel().take(flat, mode="clip"), lower, upper, k, order)
+        return cls(b.ravel().take(flat, mode="clip"), lower, upper, k)
 
     @lazy
     def tables(self) -> tuple[Array, Array, Array]:

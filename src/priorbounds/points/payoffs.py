@@ -7,17 +7,17 @@ it found, from which the source works out an error or decides where more points 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from priorbounds._lazy import lazy
-from priorbounds._types import Array, Faults, Indices, Mask
+from priorbounds._types import Array, Faults, Mask
 from priorbounds.errors import AccuracyError
 from priorbounds.points.named import Points
-from priorbounds.points.ordered import Ordered
+from priorbounds.points.ordered import Ordered, Sorts
 from priorbounds.points.weights import Scaled, Weights
 from priorbounds.results import Bounds, Estimate, reasons, warn_of
 
@@ -47,7 +47,7 @@ class Payoffs:
     points: Points | None = None
     tails: Tails | None = None
     score: Array | None = None
-    order: Indices | None = None  # that which sorts b, if it is known
+    sorts: Sorts = field(default_factory=list)  # shared by copies that have other weights
 
     @property
     def scaled(self) -> Scaled:
@@ -56,7 +56,7 @@ class Payoffs:
     @lazy
     def ordered(self) -> Ordered:
         """One sort, for all the questions that need it."""
-        return Ordered.of(self.b, self.scaled, self.order)
+        return Ordered.of(self.b, self.scaled, self.sorts)
 
 
 @dataclass(frozen=True)
