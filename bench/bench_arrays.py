@@ -1,11 +1,8 @@
 """Both bounds on a mean, from bare arrays."""
 
-import subprocess
-import sys
-
 import numba_peers
 import numpy as np
-from racing import NOTES, race
+from racing import race
 from scipy import stats
 
 import priorbounds as pb
@@ -69,16 +66,37 @@ def test_small():
     return {"priorbounds": lambda: pb.mean_bounds(x, k=2), "scipy": lambda: expectiles(x, 2)}
 
 
-MEMORY = """
-import resource, numpy as np, priorbounds as pb
-def peak(): return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-x = np.random.default_rng(0).normal(size=10**8)
-before = peak()
-pb.mean_bounds(x, k=2)
-print((peak() - before) / x.nbytes)
-"""
+AWKWARD = {
+    "skewed": lambda x: (np.exp(x), 2),
+    "sorted": lambda x: (np.sort(x), 2),
+    "tied": lambda x: (np.round(x), 2),
+    "Cauchy": lambda x: (x / np.roll(x, 1), 2),
+    "float32": lambda x: (x.astype(np.float32), 2),
+    "strided": lambda x: (np.repeat(x, 2)[::2], 2),
+    "k = 1e12": lambda x: (x, 1e12),
+}
 
 
-def test_memory():
-    share = float(subprocess.check_output([sys.executable, "-c", MEMORY]))
-    NOTES.append(f"extra memory at 1e8 values: {share:.1%} of the input (target: under 10%)")
+def awkward(kind):
+    @race(f"1e7 values, {kind}", numba=1)
+    def test():
+        x, k = AWKWARD[kind](normal(10**7))
+        return {
+            "priorbounds": lambda: pb.mean_bounds(x, k=k),
+            "numba": lambda: numba_peers.constant_k(x, float(k)),
+        }
+
+    return test
+
+
+globals().update({f"test_awkward_{i}": awkward(kind) for i, kind in enumerate(AWKWARD)})
+
+
+@race("a BLAS product, and then 1e7 values", numba=1)
+def test_beside_blas():
+    """OpenBLAS's threads are still spinning when the bounds begin."""
+    x, square = normal(10**7), normal(300, 300)
+    return {
+        "priorbounds": lambda: (square @ square, pb.mean_bounds(x, k=2)),
+        "numba": lambda: (square @ square, numba_peers.constant_k(x, 2.0)),
+    }

@@ -61,6 +61,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 _draw(table, options.plot)
         except OSError as error:
             parser.error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        except MemoryError:
+            parser.error("There is not enough memory, which must be about twice the files' size.")
         except (ValueError, TypeError, ImportError, AccuracyError) as error:
             parser.error(str(error))
     if options.format == "table":

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from scipy import stats
 from hypothesis import given
 from hypothesis import strategies as st
 from oracles import corners, dot, exact, lp_upper_risk, small_spaces
+from scipy import stats
 
 import priorbounds as pb
 

@@ -515,3 +515,11 @@ def test_each_parameter_of_a_plane_has_the_answers_of_its_marginal(names, df):
         single = pb.MeasureInterval.around(marginal, k=3)
         for ask in (lambda x, b: x.variance(b), lambda x, b: x.mean(b)):
             assert tuple(ask(post, name)) == pytest.approx(tuple(ask(single, None)), rel=1e-5)
+
+
+def test_poles_inside_the_support_need_no_hints():
+    parts = [stats.gamma(0.9, loc=3.3, scale=3.3 / 7), stats.gamma(0.7, loc=-64.4, scale=2)]
+    for some in (parts[:1], parts):
+        measure = pb.Measure(lambda t, s=some: np.logaddexp.reduce([x.logpdf(t) for x in s]))
+        found = pb.MeasureInterval.around(measure, k=1).mean()
+        assert found.upper == pytest.approx(np.mean([x.mean() for x in some]), abs=1e-7)

@@ -190,3 +190,22 @@ def test_bad_studies(changes, message):
     }
     with pytest.raises((ValueError, TypeError), match=message):
         pb.simulate(**good | changes)
+
+
+@pytest.mark.parametrize("scale", [1.0, None])
+@pytest.mark.parametrize(("at", "width"), [(1.2, 0.005), (0.9, 0.002), (1.0004, 1e-4)])
+def test_a_narrow_spike_in_the_prior_is_seen_by_every_replicate(at, width, scale):
+    def study(parts):
+        mu = pb.Measure(lambda t: np.logaddexp.reduce([stats.norm.logpdf(t, *x) for x in parts]))
+        sigma = pb.Measure(lambda s: -0.5 * ((s - 1) / 1e-5) ** 2, pb.Real(0))
+        prior = pb.MeasureInterval.around(mu if scale else pb.product(mu=mu, sigma=sigma), k=1)
+        truth, bet = (1.0, None) if scale else ({"mu": 1.0, "sigma": 1.0}, "mu")
+        settings = {"sizes": [10, 1e4], "replicates": 40 if scale else 3, "rng": 0, "bet": bet}
+        return pb.simulate(prior, pb.families.Normal(scale), truth, **settings)
+
+    parts = [(0, 10), (at, width)]
+    found, flat = study(parts), study([(0, 1e6)])
+    x, v = flat.mean, 1 / flat.sizes
+    weights = [stats.norm.pdf(x, mean, np.sqrt(v + sd**2)) for mean, sd in parts]
+    means = [(x / v + mean / sd**2) / (1 / v + 1 / sd**2) for mean, sd in parts]
+    assert np.all(np.abs(found.upper - np.average(means, 0, weights)) < 1e-6 * found.std)

@@ -134,6 +134,7 @@ cdef void search(Run* p) noexcept nogil:
             found += lowest == found
     for i in range(found):
         zoom(p, gaps[i])
-    for j in range(1, p.n - 1 if found == 0 else 0):
+    # Where heights have no digits left, every ring would find new peaks in their rounding.
+    for j in range(1, p.n - 1 if found == 0 and abs(top) < 1e13 else 0):
         if p.height[j - 1] < p.height[j] >= p.height[j + 1] and p.height[j] > top - 40:
             ring(p, j)

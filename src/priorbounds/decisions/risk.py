@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from priorbounds.decisions.listed import Listed
 from priorbounds.decisions.losses import LossFunction, mean_query
@@ -46,11 +49,16 @@ def _problem(source: Source, loss: LossFunction, decisions: Any) -> Listed | Con
         raise TypeError(f"loss must be a function loss(decision, points), not {loss!r:.60}.")
     if isinstance(decisions, Real) and not decisions.shape:
         return Continuous(source, loss, decisions)
-    if isinstance(decisions, Integer) and decisions.high - decisions.low < _MAX_DECISIONS:
-        decisions = range(int(decisions.low), int(decisions.high) + 1)
+    if isinstance(decisions, Integer):
+        low, high = np.clip([decisions.low, decisions.high], -(2.0**62), 2.0**62).astype(int)
+        decisions = range(low, high + 1)
     if isinstance(decisions, str) or not isinstance(decisions, Iterable):
         raise TypeError(f"decisions must be a sequence or a scalar pb.Real, not {decisions!r:.60}.")
-    listed = list(decisions)
+    listed = list(itertools.islice(decisions, _MAX_DECISIONS + 1))
+    if len(listed) > _MAX_DECISIONS:
+        raise ValueError(
+            f"decisions is past the limit of {_MAX_DECISIONS:,}. For any number, give pb.Real()."
+        )
     if not listed:
         raise ValueError("decisions is empty. Give at least one, or pb.Real() for any number.")
     return Listed(source, loss, listed)

@@ -20,6 +20,7 @@ from priorbounds.integrate.axis import axis_of
 from priorbounds.integrate.covers import Cover, Rough, Searched
 from priorbounds.integrate.integrand import Integrand
 from priorbounds.integrate.nodes import bet_on
+from priorbounds.integrate.settings import attainable
 from priorbounds.measures.supports import Real
 from priorbounds.points.functions import Term, Values
 
@@ -45,6 +46,7 @@ class Means:
 class Hills:
     integrand: Integrand
     rtol: float
+    loosest: float = 0.0  # to which a single problem's tolerance may yield to rounding
     _covers: dict[tuple[int, float], Cover] = field(default_factory=dict)
 
     @lazy
@@ -106,10 +108,11 @@ class Hills:
     def _attempt(self, cover: Cover, term: Term, power: int) -> tuple[Values, Array, Mask]:
         bet = bet_on(term, self.integrand.pair.space, cover.coordinates)
         k = self.integrand.pair.k or 1.0
+        rtol = attainable(self.rtol, self.loosest, cover.top.rough[0, 0])
         b = bet.rows.reshape(len(bet.rows), len(cover.top.lines), -1)
         origin = b[..., b.shape[2] // 2]  # at the medians
         parts = [
-            _solve(cover, (row - centre[:, None]).reshape(cover.inner.x.shape), power, k, self.rtol)
+            _solve(cover, (row - centre[:, None]).reshape(cover.inner.x.shape), power, k, rtol)
             for row, centre in zip(b, origin, strict=True)
         ]
         (cuts, slopes, spreads, noise), (totals, errors) = (
@@ -125,13 +128,13 @@ class Hills:
             errors[p] += outside
             outside = outside / floor
         noise += errors[1] + np.abs(cuts) * errors[0] + 1e-14 * floor * totals[-1, 0]
-        error = noise / slopes + 1e-2 * self.rtol * spreads
-        good = ((error <= self.rtol * spreads) & (spreads > 1e-140)).all(axis=(0, 1))
+        error = noise / slopes + 1e-2 * rtol * spreads
+        good = ((error <= rtol * spreads) & (spreads > 1e-140)).all(axis=(0, 1))
         cuts += origin
         rows = [cuts, error + 4 * np.spacing(np.abs(cuts))]
         if power == 2:
             moments, noise = _moments(origin, totals, errors, k)
-            good &= (noise <= self.rtol).all(axis=0)
+            good &= (noise <= rtol).all(axis=0)
             rows.insert(1, moments)
         return bet, np.concatenate(rows), good
 

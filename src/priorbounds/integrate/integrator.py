@@ -40,11 +40,13 @@ class Integrator:
 
     @lazy
     def hills(self) -> Hills:
-        return Hills(Integrand(self.pair), self.settings.wanted(self.pair.space.size))
+        size, settings = self.pair.space.size, self.settings
+        return Hills(Integrand(self.pair), settings.wanted(size), settings.accepted(size) / 20)
 
     @lazy
     def quadrature(self) -> Quadrature:
-        return Quadrature(self.hills.integrand, self.hills.rtol, self.hills.swept)
+        hills = self.hills
+        return Quadrature(hills.integrand, hills.rtol, hills.swept, hills.loosest)
 
     def answer(self, query: Query) -> Answers:
         if query.question is ratio and query.c is None and self.hills.swept:

@@ -6,6 +6,7 @@ median, so what they find does not depend on where the origin lies.
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -23,6 +24,7 @@ Sweep: TypeAlias = tuple[Array, Array]
 # In interquartile ranges. Each step is 0.4% of its distance on a line, and 6% on a plane.
 _ON_LINE = np.sinh((np.arange(-2048, 2048) + 0.3819660) / 256)
 _ON_PLANE = _ON_LINE[768:-768:16]
+_QUARTILES, _TWENTIETHS = np.array([0.25, 0.5, 0.75]), np.arange(1, 20) / 20
 _MOST = 8
 _NEGLIGIBLE = -30  # the log of a share of the mass
 _SHARP = 0.01  # a peak that stands this far above the next step may fit between a grid's nodes
@@ -35,11 +37,11 @@ def masses_of(grid: Grid) -> Array | None:
     return np.asarray(np.exp(grid.logs[0] - grid.log_masses[0]))
 
 
-def _quartiles(nodes: Array, masses: Array) -> Array:
+def _quantiles(nodes: Array, masses: Array, levels: Array = _QUARTILES) -> Array:
     some = (masses > 1e-6 * masses.max()).nonzero()[0]
     order = some[nodes[some].argsort()]
     below = masses[order].cumsum()
-    return np.asarray(nodes[order[below.searchsorted(below[-1] * np.array([0.25, 0.5, 0.75]))]])
+    return np.asarray(nodes[order[below.searchsorted(below[-1] * levels)]])
 
 
 def _sweep(integrand: Integrand, axis: int, quartiles: Array, offsets: Array) -> Array:
@@ -60,10 +62,27 @@ def _heights(integrand: Integrand, points: Array) -> Array:
     )
 
 
-def along_line(integrand: Integrand, quartiles: Array) -> Sweep:
-    """The places of a sweep along a single line, and each measure's log density at them."""
-    x = _sweep(integrand, 0, quartiles, _ON_LINE)
-    return x, _heights(integrand, x[:, None]) if len(x) > 2 else np.empty((0, len(x)))
+def along_line(integrand: Integrand, *quartiles: Array) -> Sweep:
+    """The places of sweeps along a single line, and each measure's log density at them."""
+    x = reduce(np.union1d, [_sweep(integrand, 0, own, _ON_LINE) for own in quartiles])
+    if len(x) < 3:
+        return x, np.empty((0, len(x)))
+    f = _heights(integrand, x[:, None])
+    if (
+        f[-1].min() > -np.inf
+        or integrand.pair.events
+        or isinstance(integrand.pair.space.axes[0], Integer)
+    ):
+        return x, f
+    # Where the density drops from some height to zero, so may other parts of it, with no slope.
+    zero = f[-1] == -np.inf
+    edges = np.maximum(f[-1, 1:], f[-1, :-1])[zero[1:] != zero[:-1]]
+    if not np.any(edges > f[-1].max() - 1e4):
+        return x, f
+    empty = np.flatnonzero(f[-1, 1:] < f[-1].max() + _NEGLIGIBLE)
+    finer = (x[empty, None] + np.diff(x)[empty, None] * np.arange(1, 8) / 8).ravel()
+    x, order = np.unique(np.append(x, finer), return_index=True)
+    return x, np.hstack([f, _heights(integrand, np.append(finer, x[0])[:, None])]).take(order, 1)
 
 
 def one_peak(x: Array, rows: Array, log_mass: float) -> bool:
@@ -81,9 +100,16 @@ def one_peak(x: Array, rows: Array, log_mass: float) -> bool:
 
 
 def around_grid(integrand: Integrand, grid: Grid, masses: Array) -> Sweep:
-    """`along_line`, between the first and the last node of a grid."""
+    """`along_line`, between the first and the last node of a grid.
+
+    Quartiles may lie in separate modes, so a far denser tenth of the mass gets its own sweep.
+    """
     nodes = grid.inner.mesh.x
-    x, f = along_line(integrand, _quartiles(nodes, masses))
+    places = _quantiles(nodes, masses, _TWENTIETHS)
+    widths, centres = places[2:] - places[:-2], [places[4:15:5]]
+    if 0 < widths[densest := int(widths.argmin())] < (places[14] - places[4]) / 16:
+        centres.append(places[densest : densest + 3])
+    x, f = along_line(integrand, *centres)
     inside = (x > nodes[0]) & (x < nodes[-1])
     return x[inside], f.compress(inside, axis=1)
 
@@ -122,7 +148,7 @@ def on_line(grid: Grid, x: Array, f: Array) -> list[float]:
 @np.errstate(all="ignore")
 def on_plane(integrand: Integrand, nodes: Array, masses: Array) -> list[Array]:
     """Where valleys part the peaks of a single plane, probes for each axis that span them all."""
-    xs = [_sweep(integrand, i, _quartiles(nodes[:, i], masses), _ON_PLANE) for i in range(2)]
+    xs = [_sweep(integrand, i, _quantiles(nodes[:, i], masses), _ON_PLANE) for i in range(2)]
     if min(map(len, xs)) < 3:
         return []
     points = np.empty((2, *map(len, xs)))

@@ -15,6 +15,7 @@ from priorbounds.integrate.axis import Axis, axis_of
 from priorbounds.integrate.grid import Grid, carrying, for_mass
 from priorbounds.integrate.integrand import Integrand, NoMassError
 from priorbounds.integrate.lines import Lines, Verdict
+from priorbounds.integrate.poles import find_pole
 from priorbounds.integrate.regions import Regions
 from priorbounds.integrate.survey import NOISE, Field, survey
 from priorbounds.measures.pair import Pair
@@ -207,10 +208,11 @@ def first_grid(
         else:
             grid, error = _first_lines(layout, layout.field(None), rtol)
             grid = replace(grid, layout=layout)
-        pole = _pole(integrand, grid, error[0] > 1e3 * rtol) if single and len(poles) < 8 else None
-        if pole is not None and pole not in poles:
-            poles.append(pole)
-            continue
+        if single and len(poles) < 8:
+            pole = find_pole(integrand, grid.inner, layout.axes[0], error[0] > 1e3 * rtol)
+            if pole is not None and pole not in poles:
+                poles.append(pole)
+                continue
         nodes, masses = layout.coordinates(grid), islands.masses_of(grid) if look else None
         if masses is not None and single:
             sweep = swept or islands.around_grid(integrand, grid, masses)
@@ -261,22 +263,3 @@ def _likely_points(pair: Pair) -> Array | None:
         return layout.coordinates(grid)[grid.notable | (grid.outer is None)]
     except (ValueError, AccuracyError):  # outside the set, the density owes us nothing
         return None
-
-
-def _pole(integrand: Integrand, grid: Grid, unresolved: bool) -> float | None:
-    """A place at which the density of a single line is infinite, or too steep to integrate."""
-    lines = grid.inner
-    if not np.isnan(lines.failures[0]):
-        value = integrand(lines.failures[:, None], np.zeros(1, np.intp)).max()
-        near = lines.failures[0] * np.array([[1 - 1e-9], [1 + 1e-9]])
-        lone = value == np.inf and np.all(integrand(near, np.zeros(2, np.intp)) < np.inf)
-        return float(lines.failures[0]) if lone else None
-    top, x = int(np.argmax(lines.f[-1])), lines.mesh.x
-    if (
-        not unresolved
-        or lines.mesh.integer
-        or np.sum(np.abs(x - x[top]) < 1e-13 * abs(x[top])) < 21
-    ):
-        return None
-    floats = x[top] + np.spacing(abs(x[top])) * np.arange(-64, 65)
-    return float(floats[np.argmax(integrand(floats[:, None], np.zeros(129, np.intp))[-1])])

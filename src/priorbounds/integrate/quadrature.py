@@ -19,6 +19,7 @@ from priorbounds.integrate.islands import Sweep
 from priorbounds.integrate.layout import Layout, first_grid
 from priorbounds.integrate.lines import Verdict
 from priorbounds.integrate.nodes import Nodes
+from priorbounds.integrate.settings import attainable
 from priorbounds.integrate.steps import Steps
 from priorbounds.integrate.tails import GridTails, OpenEnds, SumTails
 from priorbounds.measures.pair import Pair
@@ -43,6 +44,7 @@ class Quadrature:
     integrand: Integrand
     rtol: float
     swept: Sweep | None = None
+    loosest: float = 0.0  # to which a single problem's tolerance may yield to rounding
 
     @lazy
     def first(self) -> tuple[Layout, Grid, Array]:
@@ -109,7 +111,8 @@ class Quadrature:
         if query.needs == "members" and (void or self.integrand.pair.k == np.inf):
             return self.supports[1].solve_over_support(query)
         nodes = Nodes(*((layout, grid) if graded else self._first_for(query)), query)
-        run = _Run(self, nodes, max(self.rtol, 1e-5) if query.rough else self.rtol)
+        rtol = attainable(self.rtol, self.loosest, np.nan_to_num(grid.log_masses[0, 0], neginf=0))
+        run = _Run(self, nodes, max(rtol, 1e-5) if query.rough else rtol)
         if isinstance(nodes.layout, margins.Margin):
             run.rtol, run.rounding = run.rtol / 2, nodes.layout.error
         _, relative = converge(

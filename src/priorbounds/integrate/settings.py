@@ -52,3 +52,8 @@ class Settings:
     def accepted(self, coordinates: int) -> float:
         """The relative error past which it refuses, if rounding stops it short."""
         return self.rtol or (2e-5 if coordinates == 1 else 2e-4)
+
+
+def attainable(rtol: float, loosest: float, log_mass: float) -> float:
+    """A tolerance, loosened as far as allowed to the rounding in log densities of this size."""
+    return max(rtol, min(loosest, 2e-15 * abs(log_mass)))

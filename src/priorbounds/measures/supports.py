@@ -9,6 +9,8 @@ import numpy as np
 
 from priorbounds import _checks
 
+MAX_SCALARS = 10**6
+
 
 @dataclass(frozen=True)
 class Real:
@@ -25,6 +27,8 @@ class Real:
         if not low < high:
             raise ValueError(f"low is {low:g} and high is {high:g}. A support needs low < high.")
         sizes = tuple(_checks.count(size, "shape") for size in np.atleast_1d(shape).tolist())
+        if math.prod(sizes) > MAX_SCALARS:
+            raise ValueError(f"shape is {sizes}, past the limit of {MAX_SCALARS:,} scalars.")
         vars(self).update(low=low, high=high, shape=sizes)
 
     def __repr__(self) -> str:

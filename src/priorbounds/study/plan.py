@@ -18,7 +18,7 @@ from priorbounds.integrate.integrand import Integrand
 from priorbounds.integrate.lines import Verdict
 from priorbounds.integrate.quadrature import Quadrature
 from priorbounds.model import Model
-from priorbounds.points.functions import Term, call_scalar
+from priorbounds.points.functions import Parameters, Term, call_scalar
 from priorbounds.points.named import Points, size_of, take
 from priorbounds.points.payoffs import Optimum, Payoffs, Tails
 from priorbounds.points.source import Query
@@ -105,7 +105,7 @@ class Plan:
     family: Any
     truth: Any
     sizes: Indices
-    bet: Bet
+    bet: Bet | Parameters
     seed: int
 
     @property

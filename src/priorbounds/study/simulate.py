@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Mapping
 from concurrent.futures import Executor
+from dataclasses import replace
+from operator import length_hint
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +18,15 @@ from priorbounds._types import Bet, Indices
 from priorbounds.errors import warn_unreliable
 from priorbounds.integrate.settings import fresh_seed
 from priorbounds.interval import MeasureInterval
-from priorbounds.points.functions import Term
+from priorbounds.points.functions import Parameters, Term
 from priorbounds.points.named import Named
 from priorbounds.study import storage, workers
+from priorbounds.study.features import with_hints
 from priorbounds.study.plan import Plan
-from priorbounds.study.results import Status, Study, load_study
+from priorbounds.study.results import FIELDS, Status, Study, load_study
 
 MAX_RESULTS = 10**8
+MAX_SIZES = 10**4
 MAX_OBSERVATIONS = 10**9  # of a stream whose data are held; statistics go to 1e15
 
 
@@ -107,6 +111,8 @@ def simulate(
 
 
 def _sizes(sizes: Any) -> Indices:
+    if length_hint(sizes if np.iterable(sizes) else ()) > MAX_SIZES:
+        raise ValueError(f"sizes has {len(sizes):,} entries, past the limit of {MAX_SIZES:,}.")
     n = np.atleast_1d(_checks.floats(list(sizes) if isinstance(sizes, range) else sizes, "sizes"))
     if (
         n.ndim != 1
@@ -153,6 +159,11 @@ def _planned(
     logs = model.pair.log_densities(point)[:, 0]
     with np.errstate(all="ignore"):
         k_at_truth = model.pair.k or float(np.exp(logs[1] - logs[0]))
+    if model.adaptive:
+        spreads = replace(plan, bet=Parameters()).run(range(1), space.size)[FIELDS.index("std"), 0]
+        plan = replace(
+            plan, prior=replace(model, pair=with_hints(model.pair, coordinates[0], spreads))
+        )
     return plan, {
         "sizes": sizes.tolist(),
         "replicates": count,

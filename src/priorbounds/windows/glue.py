@@ -17,6 +17,7 @@ from priorbounds.errors import AccuracyError
 from priorbounds.windows.curve import Marginal
 from priorbounds.windows.spline import Spline
 
+MAX_WINDOWS = 2000
 _ERRORS, _KEPT = 200, 32  # errors simulated for the band, and those that go with the marginal
 _FEWEST_MOVES = 5
 _STRIDE = 8  # the band is found at every so many points of the grid
@@ -90,6 +91,10 @@ def with_weights(marginal: Marginal, windows: Array) -> Marginal:
 
 def _checked(draws: Any, windows: Any) -> tuple[list[Array], Array]:
     ends = np.array(_checks.floats(windows, "windows"))
+    if ends.size > 2 * MAX_WINDOWS:
+        raise ValueError(
+            f"There are {ends.size // 2:,} windows, past the limit of {MAX_WINDOWS:,}."
+        )
     chains = [
         np.ascontiguousarray(_checks.floats(chain, f"draws[{i}]")) for i, chain in enumerate(draws)
     ]

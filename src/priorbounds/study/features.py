@@ -1,0 +1,71 @@
+"""Find the narrow features of a prior that a study's posteriors may meet.
+
+One posterior is swept for them. Thousands cannot each afford that, but they share their prior,
+so it is swept once at each scale around the truth, and what is found becomes hints.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from priorbounds._types import Array
+from priorbounds.errors import AccuracyError
+from priorbounds.integrate.integrator import Integrator
+from priorbounds.integrate.settings import Settings
+from priorbounds.measures.measure import Measure
+from priorbounds.measures.pair import Pair
+from priorbounds.measures.supports import Real
+from priorbounds.points.functions import Term
+
+_ZOOM = 30  # from one scale to the next
+_MOST = 12  # hints at one scale
+
+
+def with_hints(pair: Pair, truth: Array, spreads: Array) -> Pair:
+    """``spreads`` holds the sds of some typical posteriors, shaped (size, coordinate), or NaN."""
+    hints = []
+    for axis, support in enumerate(pair.space.axes):
+        known = spreads[(spreads[:, axis] > 0) & (spreads[:, axis] < np.inf), axis]
+        scale = 3 * known.max(initial=0.0) * isinstance(support, Real)
+        while scale > known.min(initial=np.inf) / 3:
+            for row in range(1 + (pair.k is None)):
+                places = _narrow_places(_through(pair, row, truth, axis, scale), scale)
+                hints += [np.where(np.arange(len(truth)) == axis, x, np.nan) for x in places]
+            scale /= _ZOOM
+    return pair.both(lambda m: m._with(hints=np.vstack([m.hints, *hints])))
+
+
+def _through(pair: Pair, row: int, truth: Array, axis: int, scale: float) -> Measure:
+    """L or U along one axis through the truth, under a normal bell of this scale."""
+
+    def log_density(x: Array) -> Array:
+        coordinates = np.where(np.arange(len(truth)) == axis, x[:, None], truth)
+        f = pair.log_densities(pair.space.points(coordinates))[row]
+        bell = -0.5 * np.square((x - truth[axis]) / scale)
+        return np.asarray(np.where(bell < -1e4, bell, f + bell))
+
+    return Measure(log_density, pair.space.axes[axis])
+
+
+def _narrow_places(measure: Measure, scale: float) -> list[float]:
+    """Where a single line's grid had to break, or to cut far finer than the bell calls for."""
+    integrator = Integrator(Pair.around(measure, 1.0), Settings(rtol=1e-8, seed=0))
+    hills = integrator.hills
+    if hills.swept and (found := hills.means(Term(None))) and found.solved[0]:
+        return []
+    try:
+        layout, grid, _ = integrator.quadrature.first
+    except (ValueError, AccuracyError):  # if the posteriors meet this too, they will say so
+        return []
+    ends, mesh = np.unique(layout.axes[0].pieces), grid.inner.mesh
+    edges = mesh.x[mesh.firsts]
+    widths, middles = np.diff(edges), edges[:-1] / 2 + edges[1:] / 2
+    room = np.minimum(np.abs(middles[:, None] - ends).min(axis=1), scale)
+    fine = np.where((np.diff(mesh.firsts) > 2) & (widths < room / 8), widths, np.inf)
+    padded = np.concatenate([[np.inf], fine, [np.inf]])
+    finest = np.flatnonzero((fine < padded[:-2]) & (fine <= padded[2:]))
+    places = [x for x in ends[1:-1].tolist() if x]
+    for i in finest[np.argsort(fine[finest])].tolist():
+        if all(abs(middles[i] - x) > max(4 * fine[i], scale / 100) for x in places):
+            places.append(float(middles[i]))
+    return places[:_MOST]
