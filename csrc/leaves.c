@@ -206,12 +206,28 @@ static void transpose(const double *x, ptrdiff_t x_step, ptrdiff_t n, ptrdiff_t 
     }
 }
 
-static void product(const double *matrix, int rows, int columns, const double *x, double *out) {
-    for (int row = 0; row < rows; row++, matrix += columns) {
-        vec sum = {0};
-        for (int j = 0; j < columns; j += LANES) sum += load(matrix + j, LANES) * load(x + j, LANES);
-        out[row] = total(sum);
+INLINE void product_rows(const double *matrix, int rows, int columns, const double *x, double *out) {
+    vec sums[4] = {{0}};
+    for (int j = 0; j < columns; j += LANES)
+        for (int row = 0; row < rows; row++)
+            sums[row] += load(matrix + row * columns + j, LANES) * load(x + j, LANES);
+    if (rows == 1) {
+        out[0] = total(sums[0]);
+        return;
     }
+    /* Folding two vectors into one, twice over, leaves each row's total in every fourth lane. */
+    const vec a = zip_low(sums[0], sums[2]) + zip_high(sums[0], sums[2]);
+    const vec b = zip_low(sums[1], sums[3]) + zip_high(sums[1], sums[3]);
+    double lanes[2 * LANES];
+    store(lanes, LANES == 2 ? zip_low(a, b) : zip_low(a, b) + zip_high(a, b), LANES);
+    store(lanes + LANES, zip_high(a, b), LANES);
+    for (int row = 0; row < 4; row++) out[row] = lanes[row] + (LANES == 8 ? lanes[row + 4] : 0);
+}
+
+static void product(const double *matrix, int rows, int columns, const double *x, double *out) {
+    int row = 0;
+    for (; row + 4 <= rows; row += 4) product_rows(matrix + row * columns, 4, columns, x, out + row);
+    for (; row < rows; row++) product_rows(matrix + row * columns, 1, columns, x, out + row);
 }
 
 #define TABLE_(isa)                                                                \

@@ -6,6 +6,9 @@ Each public name is imported when first used. Type checkers read them from ``__i
 import importlib
 from typing import Any
 
+# OpenMP is loaded now, since threadpoolctl cannot limit a library that is loaded later.
+from priorbounds._core import runtime  # noqa: F401
+
 _PUBLIC = {
     "": ["asymptotic", "families", "plots"],
     "arrays": ["mean_bounds", "ratio_bounds"],

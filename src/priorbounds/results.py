@@ -71,6 +71,8 @@ def reasons(faults: Any) -> Any:
 
 def warn_of(faults: Any, labels: Sequence[str]) -> None:
     """Give one warning for all faults, which are shaped (..., quantity)."""
+    if not faults.any():
+        return
     worst = np.reshape(faults, (-1, len(labels))).max(axis=0, initial=0)
     parts = []
     for fault in np.unique(worst[worst > 0]):
@@ -79,10 +81,9 @@ def warn_of(faults: Any, labels: Sequence[str]) -> None:
             f"{some([labels[i] for i in np.flatnonzero(worst == fault).tolist()])}: {reason}."
         )
         parts.append(remedy)
-    if parts:
-        share = f"{np.count_nonzero(worst)} of {len(labels)} quantities"
-        opening = f"The answers for {share} are" if len(labels) > 1 else "The answer is"
-        warn_unreliable(f"{opening} unreliable. {' '.join(parts)}")
+    share = f"{np.count_nonzero(worst)} of {len(labels)} quantities"
+    opening = f"The answers for {share} are" if len(labels) > 1 else "The answer is"
+    warn_unreliable(f"{opening} unreliable. {' '.join(parts)}")
 
 
 def digits(value: float, error: float) -> str:

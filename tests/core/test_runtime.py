@@ -1,4 +1,5 @@
 import multiprocessing
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -77,3 +78,13 @@ def test_a_forked_child_does_not_hang():
 def test_an_unknown_instruction_set_is_refused():
     with pytest.raises(ValueError, match="baseline"):
         runtime.use_instruction_set("neon9")
+
+
+def test_a_limit_holds_from_the_very_first_call():
+    script = """
+import priorbounds as pb, threadpoolctl
+with threadpoolctl.threadpool_limits(1):
+    pb.mean_bounds([1, 2], k=2)
+    print(pb._core.runtime.max_threads())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"

@@ -523,3 +523,22 @@ def test_poles_inside_the_support_need_no_hints():
         measure = pb.Measure(lambda t, s=some: np.logaddexp.reduce([x.logpdf(t) for x in s]))
         found = pb.MeasureInterval.around(measure, k=1).mean()
         assert found.upper == pytest.approx(np.mean([x.mean() for x in some]), abs=1e-7)
+
+
+@pytest.mark.parametrize("scale", [4.46e-5, 3e-7, 2e7])
+def test_a_tail_that_falls_ever_faster_between_two_probes_keeps_its_mass(scale):
+    measure = pb.product(a=stats.norm(), b=stats.gumbel_r(scale=scale))
+    assert pb.log_mass(measure).value == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_a_ridge_that_outruns_float64_and_a_bet_that_swings(names):
+    supports = {"a": pb.Real(0), "b": pb.Real()}
+    ridge = pb.Measure(
+        lambda p: -np.log(p["a"]) - 4 * np.log(p["a"]) ** 2 - 0.5 * (p["b"] - 2 * p["a"]) ** 2,
+        {name: supports[name] for name in names},
+    )
+    post, a = pb.MeasureInterval.around(ridge, k=1), stats.lognorm(8**-0.5)
+    assert post.variance("b").upper == pytest.approx(1 + 4 * a.var(), rel=1e-5)
+    truth = a.expect(lambda x: np.sin(2 * x)) * np.exp(-0.5)
+    assert post.ratio(lambda p: np.sin(p["b"]), 1.0).upper == pytest.approx(truth, abs=1e-5)

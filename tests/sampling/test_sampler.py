@@ -223,7 +223,7 @@ def test_a_long_run_shows_a_bar_on_a_terminal_only(monkeypatch, terminal):
 @pytest.mark.parametrize(
     ("ask", "message"),
     [
-        (lambda: normal(10**9).mean(), "limit of 100"),
+        (lambda: normal(10**6).mean(), "limit of 100"),
         (lambda: normal(3).using(size=1e12), "past the limit"),
         (lambda: normal(90).using(size=1e7).mean(), "past the limit"),
         (lambda: normal(3).using(method="quadrature").mean(), "one or two"),

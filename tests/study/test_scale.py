@@ -12,6 +12,7 @@ import pytest
 from studies import Fatal, run, threads
 
 import priorbounds as pb
+from priorbounds.study.plan import Plan
 
 SPAWN = multiprocessing.get_context("spawn")
 
@@ -23,6 +24,11 @@ def expected():
 
 def test_a_replicate_does_not_depend_on_the_others():
     assert run(replicates=101).table.tobytes() == run().table[:, :101].tobytes()
+
+
+def test_a_replicate_does_not_depend_on_its_chunk(monkeypatch, expected):
+    monkeypatch.setattr(Plan, "chunk_size", lambda _: 37)
+    assert run().table.tobytes() == expected
 
 
 def test_tasks_in_flight_are_bounded_and_take_one_thread_each(expected):
@@ -56,7 +62,7 @@ def test_a_process_pool_and_its_death(expected, tmp_path):
 def test_a_dask_cluster_survives_a_killed_worker(expected, tmp_path):
     from distributed import Client, LocalCluster
 
-    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         Client(cluster) as client,

@@ -73,7 +73,8 @@ cdef double gap_error(Mesh mesh, Py_ssize_t i, const double* terms, const double
         doubt += 4 / reach(mesh.piece(e), e.a) + 4 / reach(mesh.piece(e), e.b)
     if not (neighbours and doubt < 4):
         doubt = 4
-    return size * doubt * (2 + min(fabs(drop), 1e3) if isfinite(drop) else 2)
+    # The weights shrink as 1 / drop, but a tail that falls ever faster holds its height at first.
+    return size * doubt * (2 + fabs(drop) if fabs(drop) < 2e300 else 2)
 
 
 cdef double end_error(Mesh mesh, Py_ssize_t i, const double* terms, const double* f) noexcept:

@@ -21,4 +21,6 @@ cdef void add_block(
     Sums* sums, const pb_points* points, const double* cut, pb_near* near
 ) noexcept nogil
 cdef void tally_points(void* points, const double* cut, Sums* sums) noexcept nogil
-cdef void solve(Tallier tallier, void* context, double k, Root* roots) noexcept nogil
+cdef void solve(
+    Tallier tallier, void* context, double k, Root* roots, double tolerance=*
+) noexcept nogil

@@ -57,7 +57,9 @@ cdef void tally_points(void* context, const double* cut, Sums* sums) noexcept no
         start += block.n
 
 
-cdef void step(Root* root, double sign, const pb_tally* tally, double k) noexcept nogil:
+cdef void step(
+    Root* root, double sign, const pb_tally* tally, double k, double tolerance
+) noexcept nogil:
     """Advance one side, written for the upper bound of sign * b.
 
     A step can stall an ulp under a heavy atom and look converged. So the next cut is put just
@@ -65,7 +67,7 @@ cdef void step(Root* root, double sign, const pb_tally* tally, double k) noexcep
     """
     cdef double t = sign * root.cut, excess = tally.gain - tally.loss / k
     cdef double slope = tally.up + tally.down / k, size = tally.gain + tally.loss / k
-    cdef double newton = t + excess / slope, slack = SLACK * (size / slope)
+    cdef double newton = t + excess / slope, slack = max(SLACK, tolerance) * (size / slope)
     root.size = size
     if not (slope > 0 and isfinite(slope) and isfinite(newton + slack)):
         root.cut, root.done = NAN, True
@@ -79,8 +81,13 @@ cdef void step(Root* root, double sign, const pb_tally* tally, double k) noexcep
         root.cut = sign * (t if t > newton else nextafter(newton, INFINITY))
 
 
-cdef void solve(Tallier tallier, void* context, double k, Root* roots) noexcept nogil:
-    """Find both bounds, from the cuts in `roots`. The tallies' l is divided by k."""
+cdef void solve(
+    Tallier tallier, void* context, double k, Root* roots, double tolerance=0
+) noexcept nogil:
+    """Find both bounds, from the cuts in `roots`. The tallies' l is divided by k.
+
+    They are exact but for rounding, or within a `tolerance` of the mean absolute gain.
+    """
     cdef Sums sums
     cdef double[2] cut
     cdef int side, _
@@ -92,7 +99,7 @@ cdef void solve(Tallier tallier, void* context, double k, Root* roots) noexcept 
         tallier(context, cut, &sums)
         for side in range(2):
             if not roots[side].done:
-                step(&roots[side], 2 * side - 1, &sums.side[side], k)
+                step(&roots[side], 2 * side - 1, &sums.side[side], k, tolerance)
         if roots[0].done and roots[1].done:
             return
     roots[0].cut = roots[1].cut = NAN

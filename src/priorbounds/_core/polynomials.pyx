@@ -216,7 +216,7 @@ cdef class Problem:
                         scratch + ((2 * i + panel) * 4 + row) * n,
                     )
         roots[0].cut = roots[1].cut = 0
-        solve(tally_job, &lines, self.k, roots)
+        solve(tally_job, &lines, self.k, roots, 3e-3 * self.tolerance)
         for i in range(count):
             clear = clear and self.clear(lines.first + i, self.weights[i], roots)
         for side in range(2):

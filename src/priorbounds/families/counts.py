@@ -6,7 +6,7 @@ the part that varies no digits.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,12 +64,13 @@ class _Totals:
         name = f"{self}.likelihood(n={n:g})"
         return LogLikelihood(name, self._varying, (n, total), float(log_constant))
 
-    def streams(self, theta: Any, sizes: Indices, rngs: Iterable[np.random.Generator]) -> Batch:
-        """The likelihoods of a data stream from each generator, at each size, from their totals."""
-        steps = np.diff(sizes, prepend=0)
-        totals = np.cumsum(
-            [self._draw_totals(theta, steps, rng) for rng in rngs], axis=1, dtype=float
-        )
+    def streams(
+        self, theta: Any, sizes: Indices, rngs: Sequence[np.random.Generator], each: int
+    ) -> Batch:
+        """The likelihoods of ``each`` data streams from every generator, from their totals."""
+        steps = np.tile(np.diff(sizes, prepend=0), (each, 1))
+        drawn = np.concatenate([self._draw_totals(theta, steps, rng) for rng in rngs])
+        totals = np.cumsum(drawn, axis=1, dtype=float)
         return Batch(self._varying, (np.tile(sizes, len(totals)).astype(float), totals.ravel()))
 
     def sample(self, theta: Any, size: int, rng: Any = None) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -36,9 +36,11 @@ def norm(x: Array) -> float:
     return largest and largest * float(np.sqrt(np.sum(np.square(x / largest))))
 
 
-def normal_varying(misfit: Array, sigma: Array, n: Any, residual: Any, known: bool) -> Array:
-    """-n log(sigma) - (misfit^2 + residual^2) / (2 sigma^2), less `normal_constant`."""
-    value = -0.5 * np.square(misfit / sigma)
+def normal_varying(
+    misfit: Array, times: Any, sigma: Array, n: Any, residual: Any, known: bool
+) -> Array:
+    """-n log(sigma) - (times misfit^2 + residual^2) / (2 sigma^2), less `normal_constant`."""
+    value = np.square(misfit / sigma) * times * -0.5
     if known:
         return np.asarray(value)
     best = np.where(residual > 0, residual / np.sqrt(n), 1.0)
@@ -91,9 +93,7 @@ class Normal:
         self, points: Any, n: Any, centre: Any, residual: Any = 0.0, rest: Any = 0.0
     ) -> Array:
         mu, sigma = with_scale(points, "mu", self.scale)
-        return normal_varying(
-            np.sqrt(n) * (mu - centre - rest), sigma, n, residual, self.scale is not None
-        )
+        return normal_varying(mu - centre - rest, n, sigma, n, residual, self.scale is not None)
 
     def sample(self, theta: Any, size: int, rng: Any = None) -> Array:
         """``size`` observations at the parameter ``theta``."""
@@ -101,19 +101,17 @@ class Normal:
             *_truth(theta, self.scale), _checks.count(size, "size", 0)
         )
 
-    def streams(self, theta: Any, sizes: Indices, rngs: Iterable[np.random.Generator]) -> Batch:
-        """The likelihoods of a data stream from each generator, at each size, from statistics."""
+    def streams(
+        self, theta: Any, sizes: Indices, rngs: Sequence[np.random.Generator], each: int
+    ) -> Batch:
+        """The likelihoods of ``each`` data streams from every generator, from their statistics."""
         (mu, sigma), steps = _truth(theta, self.scale), np.diff(sizes, prepend=0)
-        n, draws = len(sizes), []
-        for rng in rngs:
-            draws.append(rng.standard_normal(n))
-            if self.scale is None:
-                draws.append(2 * rng.standard_gamma((steps - 1) / 2))
-        table = np.concatenate(draws).reshape(-1, 1 + (self.scale is None), n)
-        z, within = table[:, 0], table[:, -1]
+        z = np.concatenate([rng.standard_normal((each, len(sizes))) for rng in rngs])
         totals = np.cumsum(z * np.sqrt(steps), axis=1)
         statistics = [np.tile(sizes, len(z)).astype(float), (mu + sigma * totals / sizes).ravel()]
         if self.scale is None:  # squares within each stretch of the stream, and between stretches
+            shapes = np.tile((steps - 1) / 2, (each, 1))
+            within = 2 * np.concatenate([rng.standard_gamma(shapes) for rng in rngs])
             squares = np.cumsum(within + z * z, axis=1) - totals**2 / sizes
             statistics.append(sigma * np.sqrt(np.maximum(squares, 0) * (sizes > 1)).ravel())
         return Batch(self._varying, tuple(statistics))
@@ -170,9 +168,11 @@ class StudentT:
         x = generator.standard_cauchy(n) if self.df == 1 else generator.standard_t(self.df, n)
         return np.add(np.multiply(x, sigma, out=x), mu, out=x)
 
-    def streams(self, theta: Any, sizes: Indices, rngs: Iterable[np.random.Generator]) -> Batch:
-        """The likelihoods of a data stream from each generator, at each size."""
-        x = np.concatenate([self.sample(theta, sizes[-1], rng) for rng in rngs])
+    def streams(
+        self, theta: Any, sizes: Indices, rngs: Sequence[np.random.Generator], each: int
+    ) -> Batch:
+        """The likelihoods of ``each`` data streams from every generator, at each size."""
+        x = np.concatenate([self.sample(theta, each * sizes[-1], rng) for rng in rngs])
         first = np.repeat(np.arange(0, len(x), sizes[-1]), len(sizes))
         return Batch(self._on(x), (first, first + np.resize(sizes, len(first))))
 

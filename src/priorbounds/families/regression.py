@@ -152,7 +152,7 @@ class LinearRegression(_Regression):
     def _normal(self, points: Any, triangle: Array, fitted: Array, residual: float) -> Array:
         beta, sigma = with_scale(points, "beta", self.scale)
         misfit = np.linalg.norm(self._coefficients(beta) @ triangle.T - fitted, axis=-1)
-        return normal_varying(misfit, sigma, len(self.X), residual, self.scale is not None)
+        return normal_varying(misfit, 1, sigma, len(self.X), residual, self.scale is not None)
 
     def sample(self, theta: Any, size: int, rng: Any = None) -> Array:
         """Observations for the first ``size`` rows of X."""

@@ -15,7 +15,10 @@ NO_BOUNDARIES = np.empty(0, np.intp), np.empty(0)
 
 @dataclass(frozen=True)
 class Along:
-    """The `Field` of lines along coordinate ``axis``. Each has a problem and a place across."""
+    """The `Field` of lines along coordinate ``axis``. Each has a problem and a place across.
+
+    Without places, line i is problem i.
+    """
 
     integrand: Integrand
     axis: int
@@ -28,8 +31,11 @@ class Along:
             return x[:, None]
         return np.array([self.place[line], x] if self.axis else [x, self.place[line]]).T
 
+    def problem_of(self, line: Indices) -> Indices:
+        return line if self.place is None else self.problem.take(line)
+
     def __call__(self, x: Array, line: Indices) -> Array:
-        return self.integrand.probed(self.coordinates(x, line), self.problem[line])
+        return self.integrand.probed(self.coordinates(x, line), self.problem_of(line))
 
     def boundaries(self) -> tuple[Indices, Array]:
         if self.dense is None:

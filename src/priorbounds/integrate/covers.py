@@ -100,7 +100,7 @@ class Cover:
         inner = self.inner
         line = inner.lines.repeat(inner.x.shape[1])
         self.coordinates = along.coordinates(inner.x.ravel(), line)
-        f = along.integrand(self.coordinates, along.problem[line]).reshape(-1, *inner.x.shape)
+        f = along.integrand(self.coordinates, along.problem_of(line)).reshape(-1, *inner.x.shape)
         self.densities = np.exp(f - inner.rough[0, :, None])
         self.densities *= inner.jacobian
         self.scale = np.where(inner.agree(f) & self.lines.plain[inner.lines], 1.0, np.nan)
@@ -131,8 +131,8 @@ class Cover:
     def misfit(self, x: Array, f: Array) -> float:
         """The mass by which a single line's polynomials miss the log densities at rising places."""
         start, end = x.searchsorted(self.top.x[0, [0, -2]]).tolist()
-        z, jacobian = self.top.located(x[start:end:2].copy())
-        seen = np.exp(f[:, start:end:2] - self.top.rough[0, 0]) * jacobian
+        z, jacobian = self.top.located(x[start:end:3].copy())
+        seen = np.exp(f[:, start:end:3] - self.top.rough[0, 0]) * jacobian
         return sum(map(self.rule.misfit, self.densities[:, 0], [z, z], seen))
 
     def _summed(self, values: Array) -> Array:

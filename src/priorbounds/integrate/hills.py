@@ -25,7 +25,8 @@ from priorbounds.measures.supports import Real
 from priorbounds.points.functions import Term, Values
 
 #: The nodes on a panel at each attempt, and the mass left outside as a share of the tolerance.
-_LOOSE, _TIGHT = [(48, 1e-4), (96, 1e-8)], [(64, 1e-6), (128, 1e-10)]
+_LOOSE, _TIGHT = [(40, 5e-6), (96, 1e-8)], [(64, 1e-6), (128, 1e-10)]
+_ON_PLANE = [(48, 1e-4), (96, 1e-8)]
 _FIRST, _ONE_LINE = np.zeros(1, np.intp), np.ones(1)
 _rule = cache(Rule)
 
@@ -78,7 +79,8 @@ class Hills:
 
     @property
     def _attempts(self) -> list[tuple[int, float]]:
-        return _TIGHT if self.rtol < 1e-8 else _LOOSE
+        usual = _LOOSE if self.integrand.pair.space.size == 1 else _ON_PLANE
+        return _TIGHT if self.rtol < 1e-8 else usual
 
     def _cover(self, attempt: tuple[int, float], problems: Indices) -> Cover:
         known = self._covers.get(attempt)

@@ -65,7 +65,8 @@ class Integrand:
         f = self.pair.log_densities(points)
         if self.likelihood is not None:
             shared = self.likelihood(points, problem)
-            f = np.array([log_product(row, shared) for row in f])
+            rows = [log_product(row, shared) for row in f]
+            f = np.array(rows) if len(rows) > 1 else rows[0][None]
         return np.where(np.isfinite(f), 0.0, f) if self.flat else f
 
     def admitted(self, coordinates: Array, row: int = -1) -> Mask:

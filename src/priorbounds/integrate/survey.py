@@ -141,6 +141,10 @@ def _trim(axis: Axis, field: Field, f: Array, row: int, keep: Mask) -> None:
         line, ladder, rung = np.nonzero(gone[..., :-1] & ~(heights[..., 2:] < np.inf))
         far = np.arange(rungs)[rung + 2] < stop[line, ladder]
         f[line[far], axis.ladders[ladder, rung + 2][far]] = -np.inf
+        # Numbers that come back after that are no more to be trusted.
+        last = rungs - 1 - np.argmax(finite[..., ::-1], axis=2)
+        back = far & (rung + 2 < last[line, ladder]) & axis.remote[ladder, rung + 1]
+        np.minimum.at(stop, (line[back], ladder[back]), rung[back] + 2)
     # A power law has equal slopes between rungs, or nearer equal with each. Noise does not.
     slopes = falls / axis.rung_widths
     bends = np.abs(

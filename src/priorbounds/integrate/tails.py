@@ -32,50 +32,47 @@ class GridTails:
             found = np.zeros((len(self.grid.logs), 2, len(self.b), self.grid.count), bool)
             with np.errstate(all="ignore"):
                 for quantity, b in enumerate(self.b + 0 * self.b):  # NaN where it is infinite
-                    for measure in range(len(found)):
-                        self._mark(
-                            found[measure, :, quantity], b, power * np.log(np.abs(b)), measure
-                        )
+                    log_size = power * np.log(np.abs(b))
+                    for measure, marks in enumerate(found[:, :, quantity]):
+                        self._along(marks, b, log_size, measure)
+                        self._across(marks, b, log_size, measure)
             self._known[power] = found[[0, -1]].reshape(2, 2, -1)
         return self._known[power]
 
-    def _mark(self, found: Mask, b: Array, log_size: Array, measure: int) -> None:
+    def _along(self, found: Mask, b: Array, log_size: Array, measure: int) -> None:
+        """Mark the integrals that diverge at an end of an inner line."""
         grid, inner, outer = self.grid, self.grid.inner, self.grid.outer
         nodes, verdicts = inner.end_verdicts(inner.f[measure] + log_size)
         infinite = verdicts == Verdict.INFINITE
-        if infinite.any():
-            # Where the mass itself is infinite, a bet that settles there still has a mean.
-            own = inner.end_verdicts(inner.f[measure])[1]
-            infinite &= (own < Verdict.INFINITE) | self._excused(inner, b)
-            # The bet may overflow before the density's tail begins, where neither has any mass.
-            early = inner.end_verdicts(inner.f[measure] + 0 * b)[1] == Verdict.INFINITE
-            terms = (
-                grid.logs[measure, nodes]
-                + log_size[nodes]
-                - grid.log_masses[measure, grid.problem[nodes]]
-            )
-            infinite &= ~(early & (own < Verdict.INFINITE) & (terms < -700))
-            if outer is not None:  # a remote line may only be wider than float64
-                line = inner.mesh.line[nodes]
-                share = (outer.f + outer.log_weights)[measure] - grid.log_masses[
-                    measure, outer.mesh.line
-                ]
-                infinite &= share[line] > -40
-            node = nodes[infinite]
-            found[(b[node] < 0).astype(int), grid.problem[node]] = True
-        for sign in (0, 1) if outer is not None else ():
-            logs = inner.f[measure] + inner.log_weights[measure]
-            lost = np.isnan(b) & (logs - inner.log_masses[measure, inner.mesh.line] > -40)
-            sizes = np.where(b < 0 if sign else b > 0, logs + log_size, -np.inf)
-            sums = log_sums(sizes[None], inner.mesh.starts)[0]
-            sums[inner.by_line(lost * 1.0) > 0] = np.nan
-            assert outer is not None
+        if not infinite.any():
+            return
+        # Where the mass itself is infinite, a bet that settles there still has a mean.
+        finite = inner.end_verdicts(inner.f[measure])[1] < Verdict.INFINITE
+        infinite &= finite | self._excused(inner, b)
+        # The bet may overflow before the density's tail begins, where neither has any mass.
+        early = inner.end_verdicts(inner.f[measure] + 0 * b)[1] == Verdict.INFINITE
+        mass = grid.log_masses[measure, grid.problem[nodes]]
+        infinite &= ~(early & finite & (grid.logs[measure, nodes] + log_size[nodes] < mass - 700))
+        if outer is not None:  # a remote line may only be wider than float64
+            infinite &= (outer.f + outer.log_weights)[measure, inner.mesh.line[nodes]] > mass - 40
+        found[(b[nodes[infinite]] < 0).astype(int), grid.problem[nodes[infinite]]] = True
+
+    def _across(self, found: Mask, b: Array, log_size: Array, measure: int) -> None:
+        """Mark those that diverge at an end of an outer line."""
+        inner, outer = self.grid.inner, self.grid.outer
+        if outer is None:
+            return
+        logs = inner.f[measure] + inner.log_weights[measure]
+        lost = np.isnan(b) & (logs - inner.log_masses[measure, inner.mesh.line] > -40)
+        parts = log_sums(np.where([b > 0, b < 0], logs + log_size, -np.inf), inner.mesh.starts)
+        parts[:, inner.by_line(lost * 1.0) > 0] = np.nan
+        finite = outer.end_verdicts(outer.f[measure])[1] < Verdict.INFINITE
+        # One part may seem to grow only because the bet's sign swings, so the whole must grow too.
+        whole = decay.verdicts(outer.mesh, np.logaddexp(*parts), outer.noise + 0.01)[1]
+        for sign, sums in enumerate(parts):
             nodes, verdicts = decay.verdicts(outer.mesh, sums, outer.noise + 0.01)
-            infinite = verdicts == Verdict.INFINITE
-            means = np.exp(sums - inner.log_masses[measure])
-            infinite &= (
-                outer.end_verdicts(outer.f[measure])[1] < Verdict.INFINITE
-            ) | self._excused(outer, means)
+            infinite = np.minimum(verdicts, whole) == Verdict.INFINITE
+            infinite &= finite | self._excused(outer, np.exp(sums - inner.log_masses[measure]))
             found[sign, outer.mesh.line[nodes[infinite]]] = True
 
     def _excused(self, lines: Lines, b: Array) -> Mask:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 import numbers
 from collections.abc import Mapping, Sequence
@@ -55,8 +54,8 @@ class Measure:
         self.hints = _hints(self.space, hints)
 
     def _with(self, **changes: Any) -> Measure:
-        changed = copy.copy(self)
-        vars(changed).update(changes)
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), **changes)
         return changed
 
     @property
@@ -90,7 +89,7 @@ class Measure:
         return self._with(
             factors=(*self.factors, factors.Likelihood(varying)),
             log_constant=self.log_constant + constant,
-            hints=np.vstack([self.hints, _hints(self.space, hints)]),
+            hints=np.concatenate([self.hints, _hints(self.space, hints)]),
         )
 
     def given(self, event: Bet = None, /, **values: Any) -> Measure:

@@ -85,7 +85,7 @@ class Pair:
 
     @lazy
     def hints(self) -> Array:
-        return np.vstack([self.lower.hints, self.upper.hints])
+        return np.concatenate([self.lower.hints, self.upper.hints])
 
     @lazy
     def atoms(self) -> tuple[float, ...]:

@@ -44,7 +44,7 @@ def _through(pair: Pair, row: int, truth: Array, axis: int, scale: float) -> Mea
         bell = -0.5 * np.square((x - truth[axis]) / scale)
         return np.asarray(np.where(bell < -1e4, bell, f + bell))
 
-    return Measure(log_density, pair.space.axes[axis])
+    return Measure(log_density, Real(pair.space.axes[axis].low, pair.space.axes[axis].high))
 
 
 def _narrow_places(measure: Measure, scale: float) -> list[float]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -25,7 +25,9 @@ from priorbounds.points.source import Query
 from priorbounds.study.results import FIELDS, Status
 
 _RTOL = 1e-6
-_JUMP = 0x9E3779B97F4A7C15F39CC0605CEDC835  # as in `numpy.random.PCG64.jumped`
+# Statistics are drawn for this many replicates from one seed, since seeding a generator costs more
+# than solving a posterior. It is part of what a checkpoint's seed means.
+_BLOCK = 64
 
 #: The log likelihood at each point, in the problem that it belongs to.
 Likelihoods: TypeAlias = Callable[[Points, Indices], Array]
@@ -84,19 +86,6 @@ class _Some:
         return self.batch(points, self.chosen[problem])
 
 
-def _generators(seed: int, replicates: range) -> Iterator[np.random.Generator]:
-    """Each replicate's stream, ``PCG64(seed).jumped(replicate)``, which lasts until the next.
-
-    Seeding a new generator would cost more than solving a posterior.
-    """
-    bits = np.random.PCG64(seed)
-    generator, start = np.random.Generator(bits), bits.state
-    for replicate in replicates:
-        bits.state = start
-        bits.advance(replicate * _JUMP)
-        yield generator
-
-
 @dataclass(frozen=True, eq=False)
 class Plan:
     """All that a worker needs. A replicate's data depend on the seed and its own number alone."""
@@ -115,7 +104,7 @@ class Plan:
     @property
     def _batch_size(self) -> int:
         """The posteriors whose nodes fit in the cache together."""
-        return 1024 if self.prior.pair.space.size == 1 else 24
+        return 2048 if self.prior.pair.space.size == 1 else 24
 
     def chunk_size(self) -> int:
         """How many replicates are solved together. It never depends on the workers."""
@@ -137,10 +126,14 @@ class Plan:
 
     def _batch(self, replicates: range) -> Likelihoods:
         """The likelihoods of the problems, numbered replicate * len(sizes) + size."""
-        rngs = _generators(self.seed, replicates)
+        each = 1 if self.holds_data else _BLOCK
+        first, skipped = divmod(replicates.start, each)
+        blocks = range(first, -(-replicates.stop // each))
+        rngs = [np.random.default_rng([self.seed, block]) for block in blocks]
         if self._has_streams():
-            batch: Likelihoods = self.family.streams(self.truth, self.sizes, rngs)
-            return batch
+            batch: Likelihoods = self.family.streams(self.truth, self.sizes, rngs, each)
+            problems = np.arange(len(replicates) * len(self.sizes))
+            return _Some(batch, problems + skipped * len(self.sizes)) if skipped else batch
         likelihoods = []
         for rng in rngs:
             data = self.family.sample(self.truth, int(self.sizes[-1]), rng)
