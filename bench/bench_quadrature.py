@@ -2,7 +2,7 @@
 
 import numpy as np
 from racing import race
-from scipy import integrate, optimize
+from scipy import integrate, optimize, stats
 
 import priorbounds as pb
 
@@ -54,6 +54,24 @@ def test_cauchy():
 @race("one parameter to 1e-8 sd, a gamma posterior", atol=1e-8, quad=10)
 def test_gamma():
     return one_parameter(skewed, pb.Real(0), 0, 18)
+
+
+@race("one parameter to 1e-8 sd, 50 logistic observations", atol=1e-8, quad=10)
+def test_logistic():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=50)
+    x *= np.sign(x + rng.logistic(size=50))
+
+    def logistic(t):
+        return -np.logaddexp(0, -np.multiply.outer(t, x)).sum(axis=-1) - t * t / 50
+
+    return one_parameter(logistic, pb.Real(), -3, 6)
+
+
+@race("one parameter to 1e-8 sd, SciPy's normal and t", atol=1e-8, quad=10)
+def test_distributions():
+    prior, noise = stats.norm(0, 5), stats.t(4)
+    return one_parameter(lambda t: prior.logpdf(t) + noise.logpdf(2 - t), pb.Real(), -35, 35)
 
 
 def location_scale(p):

@@ -48,6 +48,11 @@ def plateau(t):
     return np.logaddexp(-((t - 3) ** 2) / 2, np.log(1e-13) - np.logaddexp(0, -2 * (t - 3)))
 
 
+def stretched(t):
+    """A lopsided mode, and a tail that is still falling slowly."""
+    return np.logaddexp(-((t - 4) ** 2) / (2 + np.tanh(t - 4)), np.log(1e-13) - t / 50)
+
+
 def windowed(log_density, rng, rho=0.0, overlap=True, between=(-2, 18), count=40, size=5000):
     """Exact draws in each window, made into a chain through a normal copula."""
     from oracles import ar1

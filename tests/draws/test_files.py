@@ -112,6 +112,7 @@ WHOLE = STAN.format(method="sample", saved="0", early="", marker=MARKER)
         (["mu;tau\n1,5;1.234\n2;3\n"], "decimal"),
         (["mu,tau\n1,5,2,5\n1,5,2,5\n"], "line 2 has 4 cells"),
         (["mu,mu\n1,2\n"], "twice"),
+        (["a,b,c\nm,s,kg\n1,2,3\n4,5,6\n"], "lines 1 and 2 both look like headers"),
         ([CLEAN.encode("utf-16")], "UTF-8"),
         ([WHOLE[: WHOLE.index("-2,0")]], "cut off: it has 1 of the 2"),
         ([WHOLE[: WHOLE.index("nf\n")]], "cut off"),

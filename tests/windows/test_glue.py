@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from models import plateau, windowed
+from models import plateau, stretched, windowed
 from scipy import stats
 
 import priorbounds as pb
@@ -12,11 +12,6 @@ def misses(marginal, truth=plateau):
     """In log10, with the constant taken out."""
     error = (marginal.log_density(X) - truth(X)) / np.log(10)
     return error - error.mean()
-
-
-def stretched(t):
-    """A lopsided mode, and a tail that is still falling slowly."""
-    return np.logaddexp(-((t - 4) ** 2) / (2 + np.tanh(t - 4)), np.log(1e-13) - t / 50)
 
 
 @pytest.mark.parametrize(

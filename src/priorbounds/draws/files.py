@@ -144,6 +144,11 @@ def _find_header(lines: Lines, rows: list[int]) -> int:
                 if not any(map(_NUMBER.fullmatch, table[position - 1])):
                     break
                 position -= 1
+            if position > 1 and len(table[position - 2]) == len(table[position - 1]) > 2:
+                raise ValueError(
+                    f"lines {rows[position - 2] + 1} and {rows[position - 1] + 1} both look like "
+                    "headers. Keep the names, and delete any row of units or of labels."
+                )
             return rows[position - 1]
         if numbers < len(cells):
             break

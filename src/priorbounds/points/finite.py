@@ -30,6 +30,7 @@ class FiniteSpace:
     weights: Weights
     adaptive = False
     restricted = False
+    _over_chunks = staticmethod(in_parallel)
 
     def answer(self, query: Query) -> Answers:
         values, b, c, broken = self._evaluate(query)
@@ -40,7 +41,7 @@ class FiniteSpace:
             own = None if c is None else c[rows]
             return self.solve(query, Payoffs(b[rows], self.weights, own, self.points))
 
-        parts = in_parallel(chunk, range(0, len(b), step))
+        parts = self._over_chunks(chunk, range(0, len(b), step))
         found, errors, faults = (np.concatenate(part, axis=1) for part in zip(*parts, strict=True))
         found[:, broken], faults[:, broken] = np.nan, Fault.NON_FINITE
         return Answers(found, errors, faults, values.shape, values.labels)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from priorbounds._core import roots
+from priorbounds._threads import R, T
 from priorbounds._types import Array, Faults
 from priorbounds.draws import tails
 from priorbounds.points.finite import FiniteSpace
@@ -25,6 +26,11 @@ class Sample(FiniteSpace):
 
     relative: list[float]
     widening: float
+
+    @staticmethod
+    def _over_chunks(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """In turn: a question may call the user's bet, which need not be safe for threads."""
+        return list(map(function, items))
 
     def judge(self, payoffs: Payoffs, optima: Sequence[Optimum]) -> tuple[Array, Faults]:
         errors, faults = super().judge(payoffs, optima)
