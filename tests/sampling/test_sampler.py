@@ -241,3 +241,13 @@ def test_a_mode_beyond_a_valley_is_found(seed):
     measure, means, _ = scattered_normals(seed, 2, 3)
     found = pb.MeasureInterval.around(measure, k=1).using(rng=seed).mean()
     assert np.all(np.abs(found.upper - means.mean(axis=0)) < 6 * found.upper_error)
+
+
+def test_tempering_takes_over_where_a_bet_magnifies_uneven_weights():
+    def log_density(p):
+        return np.log(p["a"]) - p["a"] - np.square(p["z"] - p["a"][:, None] / 3).sum(axis=1)
+
+    measure = pb.Measure(log_density, {"a": pb.Real(0), "z": pb.Real(shape=4)})
+    found = pb.MeasureInterval.around(measure, k=4).using(rng=2).variance("a")
+    truth = pb.MeasureInterval.around(stats.gamma(2), k=4).variance()
+    assert abs(found.upper - truth.upper) < 3 * found.upper_error < 0.6

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -30,6 +32,7 @@ from priorbounds.sampling.tempering import temper
 MAX_PARAMETERS = 100
 MAX_VALUES = 2**28  # points times parameters
 _DEFAULT_SIZE = 2**15
+_Plan: TypeAlias = Callable[[int, np.random.Generator], Weighted]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +42,7 @@ class Sampler:
     integrand: Integrand
     settings: Settings
     atoms_apart: bool = False  # whether the caller adds the point masses, which no draw hits
-    _samples: dict[int, Weighted] = field(default_factory=dict)
+    _samples: dict[tuple[_Plan, int], Weighted] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         pair, d = self.integrand.pair, self.integrand.pair.space.size
@@ -113,7 +116,7 @@ class Sampler:
         return found
 
     @lazy
-    def _plan(self) -> Callable[[int, np.random.Generator], Weighted]:
+    def _plan(self) -> _Plan:
         """How to draw a sample that passes its diagnostics."""
         if where := self.probes[0].infinite:
             raise improper(where, self.integrand.pair.k is None)
@@ -128,17 +131,18 @@ class Sampler:
                 mixture = importance.adapt(self.target, importance.from_modes(sound), self._rng(2))
                 if plan := self._if_trustworthy(mixture):
                     return plan
-            tempered = temper(self.target, self._wide_start(), self._rng(4))
-            return tempered.sample
+            return self._tempered
 
-    def _if_trustworthy(
-        self, mixture: Mixture
-    ) -> Callable[[int, np.random.Generator], Weighted] | None:
+    @lazy
+    def _tempered(self) -> _Plan:
+        return temper(self.target, self._wide_start(), self._rng(4)).sample
+
+    def _if_trustworthy(self, mixture: Mixture) -> _Plan | None:
         plan, size = partial(importance.sample, self.target, mixture), self.first_size
         trial = plan(max(size, 4096), self._rng(3, max(size, 4096)))
         if not trial.trustworthy() or any(probe.doubtful for probe in self.probes):
             return None
-        self._samples[len(trial.z)] = trial
+        self._samples[plan, len(trial.z)] = trial
         return plan
 
     def _wide_start(self) -> Mixture:
@@ -158,27 +162,31 @@ class Sampler:
                 ]
         return importance.from_modes([starts]).with_df(3.0)
 
-    def weighted(self, size: int) -> Weighted:
-        plan = self._plan
-        if size not in self._samples:
+    def weighted(self, size: int, plan: _Plan | None = None) -> Weighted:
+        plan = plan or self._plan
+        if (plan, size) not in self._samples:
             with Progress("sampling", None, "stage"):
-                self._samples[size] = plan(size, self._rng(3, size))
-        return self._samples[size]
+                self._samples[plan, size] = plan(size, self._rng(3, size))
+        return self._samples[plan, size]
 
-    def points(self, size: int) -> Sample:
-        pair, drawn = self.integrand.pair, self.weighted(size)
+    def points(self, size: int, plan: _Plan | None = None) -> Sample:
+        pair, drawn = self.integrand.pair, self.weighted(size, plan)
         # A point with no weight may lie outside the support, where no bet need be defined.
         z = np.where(drawn.logs[-1, :, None] > -np.inf, drawn.z, drawn.z[np.argmax(drawn.logs[-1])])
         upper = drawn.logs[1:] if pair.k is None else None
         weights = Weights(drawn.logs[:1], upper, pair.k or 1.0, True, pair.log_scale - np.log(size))
         return Sample(pair.space.points(self.target.coordinates(z)[0]), weights, [], drawn.widening)
 
-    def solve(self, query: Query) -> tuple[Answers, Sample]:
-        """Sizes go up fourfold, unless one was given, until the answers are sound and accurate."""
+    def solve(self, query: Query, plan: _Plan | None = None) -> tuple[Answers, Sample]:
+        """Sizes go up fourfold, unless one was given, until the answers are sound and accurate.
+
+        Importance weights that are sound for the mass may still be too uneven in a tail that a bet
+        magnifies. Tempering then takes over, since its points have about equal weights.
+        """
         size, rtol = self.first_size, self.settings.rtol
         most = min(MAX_SIZE, MAX_VALUES // self.target.size) if rtol else size * 16
         while True:
-            sample = self.points(size)
+            sample = self.points(size, plan)
             answers = sample.answer(replace(query, question=partial(self._guarded, query)))
             judged = answers.faults[1:3] if query.lenient else answers.faults  # a summary's means
             error, fault = max(sample.relative, default=0.0), Fault(judged.max())
@@ -186,6 +194,10 @@ class Sampler:
                 fault = Fault.FEW_BEYOND
             if (not fault or fault == Fault.NON_FINITE) and error <= (rtol or np.inf):
                 return answers, sample
+            last_chance = size == self.first_size * (1 if self.settings.size else 4)
+            if fault == Fault.HEAVY_TAILS and last_chance and sample.widening == 1:
+                with contextlib.suppress(AccuracyError):
+                    return self.solve(query, self._tempered)
             hopeless = not fault and rtol is not None and error / rtol > most / size
             if self.settings.size or 4 * size > most or hopeless:
                 if query.lenient and error <= (rtol or np.inf):
