@@ -18,6 +18,7 @@ from priorbounds.sampling.importance import GROUPS, MAX_SHAPE
 
 _FEW_GROUPS = 1.21  # Student's t on 7 degrees of freedom over the normal, at 95%
 _MIN_BEYOND = 30
+_UNEVEN = 25  # the mean square of terms over their squared mean size, which is 1.6 for a normal
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +52,17 @@ class Sample(FiniteSpace):
             )
             with np.errstate(divide="ignore", invalid="ignore"):
                 errors[i] = np.where(relative > 0, optimum.error(relative * size), 0.0)
-            faults[i] = _faults(gain * scaled.member(gain > 0) / size[:, None], optimum.normalised)
+            terms = gain * scaled.member(gain > 0) / size[:, None]
+            faults[i] = _faults(terms, optimum.normalised, self.widening == 1)
             faults[i, constant & (optimum.switch is None)] = Fault.NONE
             self.relative.append(float(relative.max()))
         return errors, faults
 
 
-def _faults(terms: Array, both_signs: bool) -> Faults:
+def _faults(terms: Array, both_signs: bool, importance: bool) -> Faults:
+    """Importance terms that are very uneven must show a finite variance, or tempering is better."""
+    uneven = np.einsum("ij,ij->i", terms, terms) * terms.shape[1] > _UNEVEN
+    steepest = np.where(uneven & importance, tails.MAX_SHAPE, MAX_SHAPE)
     faults, counts = np.zeros(len(terms), np.int8), []
     for part in (np.maximum(terms, 0), np.maximum(-terms, 0)):
         total, count = part.sum(axis=1), np.count_nonzero(part, axis=1)
@@ -65,7 +70,7 @@ def _faults(terms: Array, both_signs: bool) -> Faults:
         for row in np.flatnonzero(
             tails.stands_out(part.max(axis=1), total, count) & (part.max(axis=1) > 0.002)
         ):
-            if tails.pareto_shape(part[row]) > MAX_SHAPE:
+            if tails.pareto_shape(part[row]) > steepest[row]:
                 faults[row] = Fault.HEAVY_TAILS
     few = (np.min(counts, axis=0) if both_signs else np.sum(counts, axis=0)) < _MIN_BEYOND
     return np.where(few & (faults == 0), Fault.FEW_BEYOND, faults).astype(np.int8)
