@@ -89,7 +89,7 @@ def test_missing_cells_stay_as_draws(tmp_path):
 def test_netcdf(tmp_path):
     x = np.arange(12.0).reshape(2, 6)
     xr.DataTree.from_dict({"posterior": xr.Dataset({"mu": (("chain", "draw"), x)})}).to_netcdf(
-        tmp_path / "fit.nc"
+        tmp_path / "fit.nc", engine="h5netcdf"
     )
     draws = pb.read_draws(tmp_path / "fit.nc")
     assert (draws.starts.tolist(), draws.points["mu"].tolist()) == ([0, 6, 12], list(range(12)))

@@ -22,8 +22,9 @@ def axis_of_bet(term: Term, space: Space) -> int | None:
     """The coordinate that a bet is, if it was asked for by name."""
     if not (term.bet is None or isinstance(term.bet, str | Parameters)) or term.event:
         return None
-    rows = term.on(space.points(np.array([[np.pi, np.e], [np.e, np.pi]]))).rows.tolist()
-    return {(np.pi, np.e): 0, (np.e, np.pi): 1}.get(tuple(rows[0])) if len(rows) == 1 else None
+    marks = [[1.25, 2.75], [2.75, 1.25]]  # the values of each coordinate at two points
+    rows = term.on(space.points(np.array(marks))).rows.tolist()
+    return marks.index(rows[0]) if len(rows) == 1 and rows[0] in marks else None
 
 
 @dataclass(frozen=True)
