@@ -542,3 +542,15 @@ def test_a_ridge_that_outruns_float64_and_a_bet_that_swings(names):
     assert post.variance("b").upper == pytest.approx(1 + 4 * a.var(), rel=1e-5)
     truth = a.expect(lambda x: np.sin(2 * x)) * np.exp(-0.5)
     assert post.ratio(lambda p: np.sin(p["b"]), 1.0).upper == pytest.approx(truth, abs=1e-5)
+
+
+def test_a_line_through_one_mode_counts_the_ridge_of_another():
+    parts = [
+        (0.2, stats.multivariate_normal([8.4, 15], [[1.4, 7.7], [7.7, 160]])),
+        (1.0, stats.multivariate_normal([-5.5, -62], [[6.7, -17.3], [-17.3, 56]])),
+    ]
+    measure = pb.Measure(
+        lambda t: np.logaddexp(*(np.log(w) + x.logpdf(t) for w, x in parts)), pb.Real(shape=2)
+    )
+    found = pb.log_mass(measure)
+    assert abs(found.value - np.log(1.2)) <= found.error

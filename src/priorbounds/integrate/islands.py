@@ -164,4 +164,9 @@ def on_plane(integrand: Integrand, nodes: Array, masses: Array) -> list[Array]:
     paths = top + (places - top) * np.linspace(0.05, 0.95, 12)[:, None, None]
     if np.all(_heights(integrand, paths)[-1] > f[tuple(peaks.T)] - 0.01):
         return []
-    return [x[max(i.min() - 12, 0) : i.max() + 13] for x, i in zip(xs, peaks.T, strict=True)]
+    # A line through one mode also crosses the ridge of another, well away from that one's peak.
+    held = np.nonzero(f > f[highest] + _NEGLIGIBLE)
+    spans = zip(xs, peaks.T, held, strict=True)
+    return [
+        x[max(min(i.min() - 12, j.min()), 0) : max(i.max() + 12, j.max()) + 1] for x, i, j in spans
+    ]
