@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -153,11 +153,25 @@ def against_k(
     return axes
 
 
-def _places(interval: MeasureInterval, bet: Bet, x: ArrayLike | None, count: int) -> Array:
-    if x is not None:
-        return np.asarray(x, float)
-    found = interval.with_k(1).quantile([0.002, 0.998], bet)
-    return np.linspace(np.min(found.lower), np.max(found.upper), count)
+def _curves(
+    interval: MeasureInterval,
+    ask: Callable[[Array, Bet], Bounds],
+    bet: Bet,
+    x: ArrayLike | None,
+    ax: Axes | None,
+    **settings: Any,
+) -> Axes:
+    """The band of a question that is asked at each x: by default, across the bulk of the bet."""
+    with _shown_in_grey():
+        if x is None:
+            ends = interval.with_k(1).quantile([0.002, 0.998], bet)
+            x = np.linspace(np.min(ends.lower), np.max(ends.upper), 60)
+        places = np.asarray(x, float)
+        found = ask(places, bet)
+    axes: Axes = _axes(ax)
+    _band(axes, places, found, "every prior")
+    axes.set(xlabel=_name(bet), **settings)
+    return axes
 
 
 def cdf(
@@ -168,13 +182,8 @@ def cdf(
     ax: Axes | None = None,
 ) -> Axes:
     """The band that holds the distribution function under every prior."""
-    with _shown_in_grey():
-        places = _places(interval, bet, x, 60)
-        found = interval.using(rtol=1e-2).cdf(places, bet)
-    axes: Axes = _axes(ax)
-    _band(axes, places, found, "every prior")
-    axes.set(xlabel=_name(bet), ylabel="distribution function")
-    return axes
+    ask = interval.using(rtol=1e-2).cdf
+    return _curves(interval, ask, bet, x, ax, ylabel="distribution function")
 
 
 def density(
@@ -185,13 +194,7 @@ def density(
     ax: Axes | None = None,
 ) -> Axes:
     """The band that holds the density under every prior."""
-    with _shown_in_grey():
-        places = _places(interval, bet, x, 60)
-        found = interval.density(places, bet)
-    axes: Axes = _axes(ax)
-    _band(axes, places, found, "every prior")
-    axes.set(xlabel=_name(bet), ylabel="density", ylim=(0, None))
-    return axes
+    return _curves(interval, interval.density, bet, x, ax, ylabel="density", ylim=(0, None))
 
 
 def extreme_prior(

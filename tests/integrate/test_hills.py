@@ -11,9 +11,8 @@ PLANE = {"a": pb.Real(), "b": pb.Real()}
 
 
 def short_way(post, bet=None):
-    hills = post._source.integrator.hills
-    found = hills.swept and hills.means(Term(bet))
-    return found.table.ravel() if found and found.solved[0] else None
+    found = post._source.integrator.hills.lone_mean(Term(bet))
+    return None if found is None else found.table.ravel()
 
 
 def around(log_density, support=None, k=3):

@@ -15,13 +15,13 @@ from priorbounds.measures.measure import as_measure
 from priorbounds.measures.pair import Pair
 from priorbounds.measures.space import Space
 from priorbounds.points.functions import refuse_at
-from priorbounds.points.named import UNNAMED, Named
+from priorbounds.points.named import as_named
 from priorbounds.points.weights import Weights
 
 
 def reweighted(chains: Chains, pair: Pair, fitted: Any, vary: Sequence[str] | None) -> Chains:
     old, space = as_measure(fitted, "fitted"), pair.space
-    named = chains.points if isinstance(chains.points, Named) else Named({UNNAMED: chains.points})
+    named = as_named(chains.points)
     if vary is None and not space.named and chains.points is named:
         raise ValueError(
             'The prior\'s parameter has no name, so say which it is, as in vary="tau".'

@@ -18,7 +18,7 @@ from priorbounds._types import Array, Faults, Mask
 from priorbounds.draws.chains import Chains
 from priorbounds.draws.smoother import Smoother
 from priorbounds.points.functions import Parameters, Term
-from priorbounds.points.named import UNNAMED, Named
+from priorbounds.points.named import UNNAMED, Named, as_named
 from priorbounds.points.payoffs import Answers, Optimum, Payoffs
 from priorbounds.points.source import Query
 from priorbounds.points.weights import Weights
@@ -37,7 +37,7 @@ class Varied(Chains):
 
     @property
     def _named(self) -> Named:
-        return self.points if isinstance(self.points, Named) else Named({UNNAMED: self.points})
+        return as_named(self.points)
 
     @lazy
     def _smoother(self) -> Smoother:
@@ -139,7 +139,7 @@ def varying(chains: Chains, names: Sequence[str], tilt: Array | float = 0.0) -> 
     values = Term(Parameters(list(dict.fromkeys(names)))).on(chains.points)
     if not (finite := np.isfinite(values.rows)).all():
         values.refuse_non_finite(~finite, chains.points)
-    named = chains.points if isinstance(chains.points, Named) else Named({UNNAMED: chains.points})
+    named = as_named(chains.points)
     if len(set(values.labels)) == sum(array[0].size for array in named.values()):
         return Chains(chains.points, chains.weights, chains.draws, chains.base)
     if len(values.labels) > MAX_VARIED:

@@ -17,7 +17,7 @@ from priorbounds._lazy import lazy
 from priorbounds._types import Array, Indices, Mask
 from priorbounds.integrate.along import Along
 from priorbounds.integrate.axis import Axis
-from priorbounds.integrate.nodes import bet_on
+from priorbounds.integrate.integrand import bet_on
 from priorbounds.integrate.survey import ladders, search
 from priorbounds.points.functions import Term
 

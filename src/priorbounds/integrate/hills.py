@@ -18,8 +18,7 @@ from priorbounds.integrate import islands
 from priorbounds.integrate.along import Along
 from priorbounds.integrate.axis import axis_of
 from priorbounds.integrate.covers import Cover, Rough, Searched
-from priorbounds.integrate.integrand import Integrand
-from priorbounds.integrate.nodes import bet_on
+from priorbounds.integrate.integrand import Integrand, bet_on
 from priorbounds.integrate.settings import attainable
 from priorbounds.measures.supports import Real
 from priorbounds.points.functions import Term, Values
@@ -90,6 +89,11 @@ class Hills:
             share *= self.rtol / (self.integrand.pair.k or 1)
             known = self._covers[attempt] = Cover(self.searched, problems, _rule(nodes), share)
         return known
+
+    def lone_mean(self, term: Term) -> Means | None:
+        """The answer to a single problem, if that is one hill and the tolerance is reached."""
+        found = self.means(term) if self.swept else None
+        return found if found is not None and found.solved[0] else None
 
     @np.errstate(all="ignore")
     def means(self, term: Term, moments: bool = False) -> Means | None:

@@ -12,7 +12,8 @@ from priorbounds._types import Array, Indices, Mask
 from priorbounds.errors import AccuracyError
 from priorbounds.measures.factors import Evaluation, Event, Inside
 from priorbounds.measures.pair import Pair
-from priorbounds.points.functions import trapping
+from priorbounds.measures.space import Space
+from priorbounds.points.functions import Term, Values, trapping
 from priorbounds.points.named import Points, show
 
 
@@ -125,3 +126,15 @@ def guarded(evaluate: Callable[[slice], Array], n: int) -> Array:
     for part, found in results:
         values[:, part] = found
     return values
+
+
+def bet_on(term: Term, space: Space, coordinates: Array) -> Values:
+    """A bet at points that we chose, with NaN where Python overflows."""
+    seen = []
+
+    def rows(part: slice) -> Array:
+        seen.append(term.on(space.points(coordinates[part])))
+        return seen[-1].rows
+
+    found = guarded(rows, len(coordinates))
+    return Values(found, seen[0].shape, seen[0].name, seen[0].given_labels)

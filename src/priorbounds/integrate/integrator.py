@@ -49,12 +49,10 @@ class Integrator:
         return Quadrature(hills.integrand, hills.rtol, hills.swept, hills.loosest)
 
     def answer(self, query: Query) -> Answers:
-        if query.question is ratio and query.c is None and self.hills.swept:
-            found = self.hills.means(query.b)
-            if found is not None and found.solved[0]:
-                values, errors = found.table.reshape(2, 2, -1)
-                faults = np.zeros(values.shape, np.int8)
-                return Answers(values, errors, faults, found.bet.shape, found.bet.labels)
+        if query.question is ratio and query.c is None and (found := self.hills.lone_mean(query.b)):
+            values, errors = found.table.reshape(2, 2, -1)
+            faults = np.zeros(values.shape, np.int8)
+            return Answers(values, errors, faults, found.bet.shape, found.bet.labels)
         if self._needs_tilting(query):
             return self._tilted_answer(query)
         return self._solve(query).answers

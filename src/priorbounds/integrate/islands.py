@@ -151,8 +151,7 @@ def on_plane(integrand: Integrand, nodes: Array, masses: Array) -> list[Array]:
     xs = [_sweep(integrand, i, _quantiles(nodes[:, i], masses), _ON_PLANE) for i in range(2)]
     if min(map(len, xs)) < 3:
         return []
-    points = np.empty((2, *map(len, xs)))
-    points[0], points[1], points = xs[0][:, None], xs[1], points.transpose(1, 2, 0)
+    points = np.array(np.meshgrid(*xs, indexing="ij", copy=False)).transpose(1, 2, 0)
     f = _heights(integrand, points)[-1]
     around = np.maximum(np.maximum(f[:-2], f[1:-1]), f[2:])
     around = np.maximum(np.maximum(around[:, :-2], around[:, 1:-1]), around[:, 2:])

@@ -10,10 +10,9 @@ import numpy as np
 from priorbounds._lazy import lazy
 from priorbounds._types import Array, Indices, Mask
 from priorbounds.integrate.grid import Grid
-from priorbounds.integrate.integrand import guarded
+from priorbounds.integrate.integrand import bet_on
 from priorbounds.integrate.layout import Layout
 from priorbounds.integrate.tails import OpenEnds
-from priorbounds.measures.space import Space
 from priorbounds.points.finite import align
 from priorbounds.points.functions import Term, Values
 from priorbounds.points.named import Points
@@ -23,18 +22,6 @@ from priorbounds.points.weights import Weights
 
 #: A bet is held within this many times its usual size, so that squares stay finite.
 HEADROOM = 1e140
-
-
-def bet_on(term: Term, space: Space, coordinates: Array) -> Values:
-    """A bet at points that we chose, with NaN where Python overflows."""
-    seen = []
-
-    def rows(part: slice) -> Array:
-        seen.append(term.on(space.points(coordinates[part])))
-        return seen[-1].rows
-
-    found = guarded(rows, len(coordinates))
-    return Values(found, seen[0].shape, seen[0].name, seen[0].given_labels)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,8 @@ import numpy as np
 
 from priorbounds._types import Mask
 from priorbounds.integrate.grid import Review
-from priorbounds.integrate.nodes import Nodes, bet_on
+from priorbounds.integrate.integrand import bet_on
+from priorbounds.integrate.nodes import Nodes
 
 
 class Steps:

@@ -14,7 +14,16 @@ from priorbounds import _checks
 from priorbounds._core.operands import copy_rows
 from priorbounds._lazy import lazy
 from priorbounds._types import Array, Bet, Function, Mask
-from priorbounds.points.named import UNNAMED, Named, Points, is_parameter, labels_of, show, size_of
+from priorbounds.points.named import (
+    UNNAMED,
+    Named,
+    Points,
+    as_named,
+    is_parameter,
+    labels_of,
+    show,
+    size_of,
+)
 
 _VECTORISED = "It must be vectorised, with points along the first axis."
 
@@ -162,7 +171,7 @@ def _parameter(points: Points, key: str | None) -> Values:
     if not isinstance(points, Named):
         if key is None:
             return Values(as_rows(points), points.shape[1:], UNNAMED)
-        points = Named({UNNAMED: points})
+        points = as_named(points)
     if key is None:
         if len(points.free) > 1:
             raise ValueError(
@@ -174,7 +183,7 @@ def _parameter(points: Points, key: str | None) -> Values:
 
 
 def _parameters(points: Points, names: Sequence[str] | None) -> Values:
-    named = points if isinstance(points, Named) else Named({UNNAMED: points})
+    named = as_named(points)
     if names is None:
         names = [name for name in named.free if is_parameter(name) and named[name].size]
     if not names:

@@ -81,6 +81,11 @@ class Named(Mapping[str, NDArray[Any]]):
 Points: TypeAlias = NDArray[Any] | Named
 
 
+def as_named(points: Points) -> Named:
+    """The points by name, with `UNNAMED` for a parameter that has none."""
+    return points if isinstance(points, Named) else Named({UNNAMED: points})
+
+
 def size_of(points: Points) -> int:
     return len(next(iter(points.values())) if isinstance(points, Named) else points)
 
@@ -95,9 +100,8 @@ def take(points: Points, index: Any) -> Points:
 
 def show(points: Points, index: int) -> str:
     """One point, for a message."""
-    arrays = points if isinstance(points, Named) else {UNNAMED: points}
     with np.printoptions(threshold=8, edgeitems=3, precision=6):
-        return some([f"{name} = {array[index]}" for name, array in arrays.items()])
+        return some([f"{name} = {array[index]}" for name, array in as_named(points).items()])
 
 
 def labels_of(

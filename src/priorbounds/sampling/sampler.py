@@ -14,7 +14,7 @@ from priorbounds._lazy import lazy
 from priorbounds._progress import Progress
 from priorbounds._types import Array, Mask
 from priorbounds.errors import AccuracyError, improper
-from priorbounds.integrate.integrand import Integrand, NoMassError, guarded
+from priorbounds.integrate.integrand import Integrand, NoMassError, bet_on
 from priorbounds.integrate.settings import MAX_SIZE, Settings
 from priorbounds.points.functions import Term
 from priorbounds.points.payoffs import Answers, Optimum, Payoffs
@@ -234,8 +234,7 @@ class _RayTails:
         found, target = self.sampler.probes[-1].rays, self.sampler.target
         if not self.lenient and np.any(found.slopes() > -50):
             x = target.coordinates(found.places.reshape(-1, target.size))[0]
-            space = target.integrand.pair.space
-            b = guarded(lambda part: self.term.on(space.points(x[part])).rows, len(x))
+            b = bet_on(self.term, target.integrand.pair.space, x).rows
             with np.errstate(divide="ignore"):
                 if rays.unbounded_along(found, power * np.log(np.abs(b))).any():
                     raise AccuracyError(

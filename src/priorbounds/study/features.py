@@ -50,8 +50,7 @@ def _through(pair: Pair, row: int, truth: Array, axis: int, scale: float) -> Mea
 def _narrow_places(measure: Measure, scale: float) -> list[float]:
     """Where a single line's grid had to break, or to cut far finer than the bell calls for."""
     integrator = Integrator(Pair.around(measure, 1.0), Settings(rtol=1e-8, seed=0))
-    hills = integrator.hills
-    if hills.swept and (found := hills.means(Term(None))) and found.solved[0]:
+    if integrator.hills.lone_mean(Term(None)):
         return []
     try:
         layout, grid, _ = integrator.quadrature.first

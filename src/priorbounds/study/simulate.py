@@ -14,7 +14,7 @@ import numpy as np
 
 from priorbounds import _checks
 from priorbounds._progress import Progress
-from priorbounds._types import Bet, Indices
+from priorbounds._types import Array, Bet, Indices
 from priorbounds.errors import warn_unreliable
 from priorbounds.integrate.settings import fresh_seed
 from priorbounds.interval import MeasureInterval
@@ -95,6 +95,7 @@ def simulate(
     if executor is not None:
         workers.check_sendable(executor, plan)
     limit = _checks.count(in_flight or 2 * getattr(executor, "_max_workers", 32), "in_flight")
+    plan = _hinted(plan, np.array(header["truth"]))
     if stored is not None:
         _check_same(stored, header, plan, str(checkpoint))
     elif checkpoint is not None:
@@ -159,11 +160,6 @@ def _planned(
     logs = model.pair.log_densities(point)[:, 0]
     with np.errstate(all="ignore"):
         k_at_truth = model.pair.k or float(np.exp(logs[1] - logs[0]))
-    if model.adaptive:
-        spreads = replace(plan, bet=Parameters()).run(range(1), space.size)[FIELDS.index("std"), 0]
-        plan = replace(
-            plan, prior=replace(model, pair=with_hints(model.pair, coordinates[0], spreads))
-        )
     return plan, {
         "sizes": sizes.tolist(),
         "replicates": count,
@@ -175,6 +171,16 @@ def _planned(
         "k_at_truth": k_at_truth,
         "chunk": plan.chunk_size(),
     }
+
+
+def _hinted(plan: Plan, truth: Array) -> Plan:
+    """With hints at the prior's narrow features, at the scales that one replicate shows."""
+    model = plan.prior
+    if not model.adaptive:
+        return plan
+    pilot = replace(plan, bet=Parameters(list(model.pair.space.parts)))
+    spreads = pilot.run(range(1), len(truth))[FIELDS.index("std"), 0]
+    return replace(plan, prior=replace(model, pair=with_hints(model.pair, truth, spreads)))
 
 
 def _check_same(stored: Study, header: Mapping[str, Any], plan: Plan, path: str) -> None:

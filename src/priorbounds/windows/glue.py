@@ -82,9 +82,7 @@ def with_weights(marginal: Marginal, windows: Array) -> Marginal:
     """With each window's share of the mass (the paper's equation 27)."""
     x, values = marginal.x, marginal.values
     runs = np.append(np.searchsorted(x, windows), [0, len(x) - 1])
-    logs = np.maximum(values[1:], values[:-1]) + np.log(
-        np.diff(x) * (1 + np.exp(-np.abs(np.diff(values))))
-    )
+    logs = np.logaddexp(values[1:], values[:-1]) + np.log(np.diff(x))
     masses = log_sums(logs[None], runs)[0, ::2]
     return replace(marginal, window_log_weights=masses[:-1] - masses[-1])
 

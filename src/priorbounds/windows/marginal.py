@@ -11,7 +11,7 @@ import numpy as np
 from priorbounds import _checks
 from priorbounds._types import Array, Bet
 from priorbounds.errors import AccuracyError, ImproperError
-from priorbounds.integrate.integrand import Integrand, guarded
+from priorbounds.integrate.integrand import Integrand, bet_on
 from priorbounds.integrate.layout import line_masses
 from priorbounds.integrate.settings import MAX_SIZE, Settings, fresh_seed
 from priorbounds.measures.pair import Pair
@@ -66,7 +66,7 @@ def marginal(
         raise ValueError(f'The bet has {len(values.labels)} entries. Choose one, as in "theta[0]".')
 
     def at(x: Array) -> Array:
-        return np.asarray(guarded(lambda part: term.on(pair.space.points(x[part])).rows, len(x))[0])
+        return np.asarray(bet_on(term, pair.space, x).rows[0])
 
     found = _by_quadrature(target, at, limits) if target.size <= 2 else None
     found = found or _by_sampling(sampler, lambda z: at(target.coordinates(z)[0]), limits, draws)
