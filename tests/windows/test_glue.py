@@ -79,6 +79,18 @@ def test_windows_that_barely_meet_get_a_wide_band():
     assert np.all(high - low > 2)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_band_is_open_below_where_no_draw_went(sign):
+    truth, windows = stats.lognorm(0.4, scale=2), np.array([(a, a + 2.0) for a in range(24)])
+    x, held = np.linspace(0.01, 25, 999), []
+    for rng in map(np.random.default_rng, range(20)):
+        draws = [sign * truth.isf(rng.uniform(*truth.sf([b, a]), 3000)) for a, b in windows]
+        low, high = pb.glue(draws, np.sort(sign * windows)).band(sign * x)
+        held.append(np.max(low - truth.logpdf(x)) <= np.min(high - truth.logpdf(x)))
+        assert np.isfinite(low[(x > 0.8) & (x < 24.8)]).all()
+    assert np.mean(held) >= 0.9
+
+
 def test_a_marginal_becomes_a_prior_with_its_errors():
     measure = pb.glue(*windowed(plateau, np.random.default_rng(2))).as_measure()
     assert pb.propriety(measure).verdict == "improper"

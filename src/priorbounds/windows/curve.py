@@ -33,6 +33,8 @@ class Marginal:
         Random errors that the values might have, shaped (error, grid).
     window_log_weights
         The log of each window's share of the mass in the range, if there were windows.
+    reached
+        How far all but a few of any draws went. Past that the density may be any lower.
     """
 
     x: Array
@@ -42,6 +44,7 @@ class Marginal:
     window_log_weights: Array | None = None
     label: str = "bet"
     support: Real = field(default_factory=Real)
+    reached: tuple[float, float] = (-math.inf, math.inf)
 
     @property
     def between(self) -> tuple[float, float]:
@@ -62,8 +65,10 @@ class Marginal:
 
     def band(self, x: ArrayLike) -> tuple[Any, Any]:
         """Curves that hold the whole log density, for some constant, 95 times in 100."""
-        half = np.interp(self._inside(x), self.x, self.half_widths)
-        return self.log_density(x) - half, self.log_density(x) + half
+        places, values = self._inside(x), self.log_density(x)
+        half = np.interp(places, self.x, self.half_widths)
+        seen = (places >= self.reached[0]) & (places <= self.reached[1])
+        return np.where(seen, values - half, -np.inf)[()], values + half
 
     def _outward_slopes(self, curves: Array, share: float) -> Array:
         """The least-squares slope of each curve over each end, shaped (curve, end)."""

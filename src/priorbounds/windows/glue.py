@@ -20,6 +20,7 @@ from priorbounds.windows.spline import Spline
 MAX_WINDOWS = 2000
 _ERRORS, _KEPT = 200, 32  # errors simulated for the band, and those that go with the marginal
 _FEWEST_MOVES = 5
+_STRAYS = 5  # so few draws say nothing of how fast a density falls
 _STRIDE = 8  # the band is found at every so many points of the grid
 
 
@@ -63,7 +64,15 @@ def glue(draws: Any, windows: Any, *, method: str = "spline") -> Marginal:
         gap -= gap @ _shares(x)
         values, half = values + gap, half + np.abs(gap)
         wiggles = wiggles + gap * (-1.0) ** np.arange(_KEPT)[:, None]
-    return with_weights(Marginal(x, values - values.max(), half, wiggles), ends)
+    reached = _reached(chains, binned.extents, coarse)
+    return with_weights(Marginal(x, values - values.max(), half, wiggles, reached=reached), ends)
+
+
+def _reached(chains: Sequence[Array], extents: Array, grid: Array) -> tuple[float, float]:
+    """How far all but the outermost few draws went; infinite if that is a step from the end."""
+    low = np.partition(chains[int(extents[:, 0].argmin())], _STRAYS)[_STRAYS]
+    high = -np.partition(-chains[int(extents[:, 1].argmax())], _STRAYS)[_STRAYS]
+    return float(low if low > grid[1] else -np.inf), float(high if high < grid[-2] else np.inf)
 
 
 @lru_cache(maxsize=1)
