@@ -230,8 +230,34 @@ static void product(const double *matrix, int rows, int columns, const double *x
     for (; row < rows; row++) product_rows(matrix + row * columns, 1, columns, x, out + row);
 }
 
-#define TABLE_(isa)                                                                \
-    const pb_leaves pb_leaves_##isa = {#isa,      tally,   moments,   terms, exp_shifted, \
-                                       transpose, product, student_t, regression}
+static void barycentric(const double *nodes, const double *signs, int n, double z, double *out) {
+    vec sum = {0};
+    for (int j = 0; j < n; j += LANES) {
+        const vec weight = load(signs + j, LANES) / (z - load(nodes + j, LANES) + 1e-100);
+        store(out + j, weight, LANES);
+        sum += weight;
+    }
+    const double scale = 1 / total(sum);
+    for (int j = 0; j < n; j += LANES) store(out + j, scale * load(out + j, LANES), LANES);
+}
+
+static void chebyshev(const double *series, int n, double *z) {
+    for (double *end = z + PB_SERIES; z < end; z += 4 * LANES) { /* Clenshaw's recurrence */
+        vec twice[4], last[4] = {{0}}, before[4] = {{0}};
+        for (int i = 0; i < 4; i++) twice[i] = 2 * load(z + i * LANES, LANES);
+        for (int j = n - 1; j > 0; j--)
+            for (int i = 0; i < 4; i++) {
+                const vec next = twice[i] * last[i] + (series[j] - before[i]);
+                before[i] = last[i], last[i] = next;
+            }
+        for (int i = 0; i < 4; i++)
+            store(z + i * LANES, 0.5 * twice[i] * last[i] + (series[0] - before[i]), LANES);
+    }
+}
+
+#define TABLE_(isa)                                                                           \
+    const pb_leaves pb_leaves_##isa = {#isa,    tally,       moments,   terms,     exp_shifted, \
+                                       transpose, product, barycentric, chebyshev, student_t,   \
+                                       regression}
 #define TABLE(isa) TABLE_(isa)
 TABLE(PB_ISA);

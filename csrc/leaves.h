@@ -47,6 +47,9 @@ typedef struct {
     int64_t exponent;
 } pb_product;
 
+/* A series is summed at this many places at once. */
+#define PB_SERIES 32
+
 /* A regression takes this many points at once, and at most this many observations. */
 #define PB_POINTS 8
 #define PB_OBSERVATIONS 1000
@@ -72,6 +75,10 @@ typedef struct {
                       double *out, ptrdiff_t out_step);
     /* out = matrix x, where `columns` is a multiple of 8. */
     void (*product)(const double *matrix, int rows, int columns, const double *x, double *out);
+    /* out is in proportion to signs / (z - nodes), and sums to 1. n is a multiple of 8. */
+    void (*barycentric)(const double *nodes, const double *signs, int n, double z, double *out);
+    /* The Chebyshev series of n terms at each z, in place. There are PB_SERIES of those. */
+    void (*chebyshev)(const double *series, int n, double *z);
     /* Multiplies `product` by each 1 + ((x - centre) inverse)^2. Any `run` of those factors must
      * have a product under 2^1000. */
     void (*student_t)(const double *x, ptrdiff_t n, double centre, double inverse, ptrdiff_t run,

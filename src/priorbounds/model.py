@@ -97,7 +97,7 @@ class Model:
         return self.sampler.points(self.sampler.first_size).payoffs(query)
 
     def update(self, log_likelihood: Function, hints: Any) -> Model:
-        return replace(self, pair=self.pair.both(lambda m: m.update(log_likelihood, hints=hints)))
+        return Model(self.pair.both(lambda m: m.update(log_likelihood, hints=hints)), self.settings)
 
     def given(self, event: Bet) -> Model:
         return replace(self, pair=self.pair.both(lambda m: m.given(event)))

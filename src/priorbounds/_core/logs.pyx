@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY, isfinite, log
 
 from priorbounds._core.runtime cimport PB_BLOCK, leaves
 
@@ -41,3 +41,11 @@ def log_sums(const double[:, ::1] logs, const Py_ssize_t[::1] starts, double[:, 
                     total, i = total + leaves().moments(terms, NULL, n, 0).first, i + n
                 out[row, run] = top + log(total)
     return found
+
+
+def all_finite(const double[:, ::1] logs):
+    """`np.isfinite(logs).all()`, at a tenth of its cost on the few hundred values of a search."""
+    cdef Py_ssize_t n = logs.shape[0] * logs.shape[1]
+    return n == 0 or isfinite(leaves().moments(&logs[0, 0], NULL, n, 0).first) or bool(
+        np.isfinite(logs).all()
+    )

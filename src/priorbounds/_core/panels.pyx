@@ -4,140 +4,228 @@ On a panel, the log of the distance from a pole is linear in a coordinate z on [
 the end of the support where the mass runs up to that, and else lies behind the median. So powers
 of either distance become exponentials in z, which polynomials follow well.
 
-A line has n nodes on each panel, in rising order, and then a spy. That stands at 0 if it can,
-where priors put their spikes.
+A line's spy stands at 0 if it can, where priors put their spikes.
 """
 
 import numpy as np
 
 from libc.math cimport INFINITY, NAN, exp, fabs, isnan, log
+from libc.stdlib cimport free, malloc
 
-from priorbounds._core.probes cimport F, LOG_REACH, X, Probes
-from priorbounds._core.runtime cimport leaves, run_rows
-from priorbounds._core.slopes cimport weigh
+from priorbounds._core.polynomials cimport MOST
+from priorbounds._core.probes cimport F, LOG_REACH, X
+from priorbounds._core.runtime cimport PB_SERIES, leaves, run_rows
+from priorbounds._core.slopes cimport log_beyond, weigh
+
+
+cdef enum:
+    STRIDE = 3  # between the places of a sweep that the polynomials are held to
 
 cdef double STRAY = 0.5  # the most by which a probe's log density may leave its nodes' range
+
+
+cdef inline double locate(const Panel* panel, double x) noexcept nogil:
+    """The z of a place."""
+    return log((x - panel.pole) / (panel.first - panel.pole)) / panel.rate - 1
 
 
 cdef class Panels:
     """Nodes `x` on some `lines`, with dx / dz as `jacobian`.
 
-    They span the probes between `edges`, outside which U has about `share` of L's mass. `rough`
-    has the rows of L's log mass, its quartiles, and the spy's z, plus 2 on the second panel.
+    They span the probes between two edges, outside which U has about `share` of L's mass.
     """
 
-    cdef Probes probes
-    cdef const Py_ssize_t[::1] chosen
-    cdef const double[::1] z
-    cdef double share
-    cdef double[:, ::1] places, slopes, notes
-    cdef double[:, :, ::1] shapes  # each panel's pole, first node and rate
-    cdef Py_ssize_t[:, ::1] ends
-    cdef readonly object lines, x, jacobian, edges, rough
-
-    def __init__(self, Probes probes, lines, const double[::1] z, double share):
-        cdef Py_ssize_t count = len(lines), nodes = 2 * z.shape[0] + 1
-        self.probes, self.lines, self.chosen, self.z, self.share = probes, lines, lines, z, share
-        self.places = self.x = np.empty((count, nodes))
-        self.slopes = self.jacobian = np.empty((count, nodes))
-        self.notes = self.rough = np.empty((5, count))
-        self.ends = self.edges = np.empty((count, 2), np.intp)
-        self.shapes = np.empty((count, 2, 3))
+    def __init__(self, Probes probes, lines, Rule rule, double share):
+        cdef const Py_ssize_t[::1] numbers = lines
+        cdef Py_ssize_t i, count = numbers.shape[0]
+        self.probes, self.lines, self.rule, self.share = probes, lines, rule, share
+        self.nodes = nodes = np.empty((2, count, 2 * rule.n + 1))
+        self.x, self.jacobian = nodes[0], nodes[1]
+        self.notes = <Line*>malloc(count * sizeof(Line))
+        if self.notes == NULL:
+            raise MemoryError("There is not enough memory for the nodes of these problems.")
+        for i in range(count):
+            self.notes[i].number = numbers[i]
         run_rows(cover_job, <void*>self, count, 2 * probes.longest, 20.0 * probes.longest * count)
 
+    def __dealloc__(self):
+        free(self.notes)
+
+    @property
+    def log_mass(self):
+        """Roughly, that of L on the first line."""
+        return self.notes[0].log_mass
+
+    @property
+    def quartiles(self):
+        """Roughly, those of L on the first line."""
+        return self.notes[0].quartiles
+
     cdef int cover(self, Py_ssize_t i, double* masses) noexcept nogil:
-        cdef Py_ssize_t line = self.chosen[i], first = self.probes.first_of(line)
-        cdef Py_ssize_t n = self.probes.first_of(line + 1) - first, j = 0, low = 0, high = n - 1
-        cdef Py_ssize_t nodes = self.z.shape[0]
+        cdef Line* line = &self.notes[i]
+        cdef Py_ssize_t first = self.probes.first_of(line.number), spy = 2 * self.rule.n
+        cdef Py_ssize_t n = self.probes.first_of(line.number + 1) - first
+        cdef Py_ssize_t j = 0, low = 0, high = n - 1
         cdef const double* x = &self.probes.rows[X, first]
         cdef double below = 0, above = 0, share = self.share
         cdef int q, measures = self.probes.measures
-        self.notes[0, i] = weigh(self.probes, line, 0, masses)
+        line.log_mass = weigh(self.probes, line.number, 0, masses)
         for q in range(1, 4):
             while j < n - 2 and below + masses[j] < 0.25 * q:
                 below, j = below + masses[j], j + 1
-            self.notes[q, i] = x[j] + (x[j + 1] - x[j]) * (
+            line.quartiles[q - 1] = x[j] + (x[j + 1] - x[j]) * (
                 (0.25 * q - below) / masses[j] if masses[j] > 0 else 0
             )
         if measures > 1:
-            share *= exp(self.notes[0, i] - weigh(self.probes, line, measures - 1, masses))
-        cdef double median = self.notes[2, i]
+            share *= exp(line.log_mass - weigh(self.probes, line.number, measures - 1, masses))
+        cdef double median = line.quartiles[1]
         below = above = 0
         while x[low + 1] < median and below + masses[low] < share:
             below, low = below + masses[low], low + 1
         while high > low + 1 and x[high - 1] > median and above + masses[high - 1] < share:
             above, high = above + masses[high - 1], high - 1
-        self.ends[i, 0], self.ends[i, 1] = low, high
-        self.places[i, 2 * nodes], self.notes[4, i] = NAN, -1
+        line.edges[0], line.edges[1] = low, high
+        self.nodes[0, i, spy], line.spy = NAN, -1
         self.panel(i, 0, x[low])
         self.panel(i, 1, x[high])
-        if isnan(self.places[i, 2 * nodes]):
-            self.places[i, 2 * nodes] = self.places[i, 0]
-            self.slopes[i, 2 * nodes] = self.slopes[i, 0]
+        if isnan(self.nodes[0, i, spy]):
+            self.nodes[0, i, spy], self.nodes[1, i, spy] = self.nodes[0, i, 0], self.nodes[1, i, 0]
         return 0
 
     cdef void panel(self, Py_ssize_t i, int side, double edge) noexcept nogil:
-        cdef Py_ssize_t j, n = self.z.shape[0]
+        cdef Line* line = &self.notes[i]
+        cdef Py_ssize_t j, n = self.rule.n
         cdef double low = self.probes.pieces[0, 0]
         cdef double high = self.probes.pieces[self.probes.pieces.shape[0] - 1, 1]
-        cdef double median = self.notes[2, i], pole = high if side else low
-        cdef double behind = 3 * (self.notes[3, i] - self.notes[1, i])
+        cdef double median = line.quartiles[1], pole = high if side else low
+        cdef double behind = 3 * (line.quartiles[2] - line.quartiles[0])
         if not fabs(edge - pole) < fabs(median - pole) / 4:
             pole = max(median - behind, low) if side else min(median + behind, high)
         cdef double a = median if side else edge, b = edge if side else median
         cdef double rate = log((b - pole) / (a - pole)) / 2
-        cdef double* x = &self.places[i, side * n]
-        cdef double* slope = &self.slopes[i, side * n]
-        self.shapes[i, side, 0], self.shapes[i, side, 1], self.shapes[i, side, 2] = pole, a, rate
+        cdef double* x = &self.nodes[0, i, side * n]
+        cdef double* slope = &self.nodes[1, i, side * n]
+        line.panels[side] = Panel(pole, a, rate)
         if not (0 < fabs(rate) < INFINITY and a < b):  # no mass, or none that floats can resolve
             for j in range(n):
                 x[j], slope[j] = edge, NAN
             return
         for j in range(n):
-            x[j] = rate * (self.z[j] + 1)
+            x[j] = rate * (self.rule.nodes[j] + 1)
         leaves().exp(x, 0, n, x)
         for j in range(n):
             slope[j], x[j] = (a - pole) * x[j] * rate, pole + (a - pole) * x[j]
         if a <= 0 < b:
-            self.places[i, 2 * n] = 1e-80 * (b - a)
-            self.locate(i, side, 0, &self.notes[4, i], &self.slopes[i, 2 * n])
+            self.nodes[0, i, 2 * n], self.nodes[1, i, 2 * n] = 1e-80 * (b - a), -pole * rate
+            line.spy = locate(&line.panels[side], 0) + 2 * side
 
-    def located(self, const double[::1] x):
-        """z, as a spy has it, and dx / dz, at places between the first line's edges."""
-        found = np.empty((2, x.shape[0]))
-        cdef double[:, ::1] out = found
-        cdef Py_ssize_t j
-        cdef int side
-        for j in range(x.shape[0]):
-            side = x[j] > self.notes[2, 0]
-            self.locate(0, side, x[j], &out[0, j], &out[1, j])
-        return found
+    cdef bint agrees(self, Py_ssize_t i, int measure, const double* f) noexcept nogil:
+        """Whether a line's log densities at its nodes bear out every probe that has some mass."""
+        cdef const Line* line = &self.notes[i]
+        cdef Py_ssize_t j, node = 1, first = self.probes.first_of(line.number)
+        cdef double least = line.log_mass + log(self.share), here, high
+        for j in range(first + line.edges[0], first + line.edges[1]):
+            while node < 2 * self.rule.n - 1 and self.nodes[0, i, node] < self.probes.rows[X, j]:
+                node += 1
+            here, high = self.probes.rows[F + measure, j], max(f[node - 1], f[node])
+            if not min(f[node - 1], f[node]) - STRAY <= here <= high + STRAY:
+                if not max(here, high) + self.probes.rows[LOG_REACH, j] < least:
+                    return False
+        return True
 
-    cdef void locate(
-        self, Py_ssize_t i, int side, double x, double* z, double* slope
+    def weigh(self, const double[:, ::1] f):
+        """From log densities at the nodes, set `densities` per unit of z, which sum to about 1.
+
+        They are shaped (measure, line, node), and NaN on a line whose nodes are in doubt.
+        """
+        cdef Py_ssize_t i, j, nodes = self.nodes.shape[2]
+        cdef int measure
+        cdef double* out
+        cdef double doubt
+        self.weighed = self.densities = np.empty((f.shape[0], self.nodes.shape[1], nodes))
+        for measure in range(f.shape[0]):
+            for i in range(self.nodes.shape[1]):
+                out = &self.weighed[measure, i, 0]
+                doubt = 1 if self.agrees(i, measure, &f[measure, i * nodes]) else NAN
+                leaves().exp(&f[measure, i * nodes], self.notes[i].log_mass, nodes, out)
+                for j in range(nodes):
+                    out[j] *= doubt * self.nodes[1, i, j]
+
+    def log_masses(self):
+        """The rough log mass of L on each line, which is the unit of its densities."""
+        return np.array([self.notes[i].log_mass for i in range(self.nodes.shape[1])])
+
+    def misfit(self, const double[::1] x, const double[:, ::1] f):
+        """The mass by which the first line's polynomials miss log densities at rising places."""
+        cdef Py_ssize_t side, start, j = 0
+        cdef int measure, n = self.rule.n
+        cdef double total = 0
+        while j < x.shape[0] and x[j] < self.nodes[0, 0, 0]:
+            j += 1
+        for side in range(2):
+            start = j
+            while j < x.shape[0] and x[j] < self.nodes[0, 0, side * n + n - 1]:
+                j += STRIDE
+            for measure in range(f.shape[0] if j > start else 0):
+                total += self.missed(measure, side, &x[start], &f[measure, start], j - start)
+        return total
+
+    cdef double missed(
+        self, int measure, int side, const double* x, const double* f, Py_ssize_t count
     ) noexcept nogil:
-        cdef const double* shape = &self.shapes[i, side, 0]
-        cdef double pole = shape[0], first = shape[1], rate = shape[2]
-        z[0], slope[0] = log((x - pole) / (first - pole)) / rate - 1 + 2 * side, (x - pole) * rate
+        cdef const Panel* panel = &self.notes.panels[side]
+        cdef double[MOST] series
+        cdef double[PB_SERIES] z, steps, seen
+        cdef double last = -1, total = 0
+        cdef Py_ssize_t i, size, n = self.rule.n
+        leaves().product(&self.rule.series[0, 0], n, n, &self.weighed[measure, 0, side * n], series)
+        while count > 0:
+            size = min(count // STRIDE, <Py_ssize_t>PB_SERIES)
+            for i in range(PB_SERIES):
+                z[i] = locate(panel, x[i * STRIDE]) if i < size else last
+                steps[i], last, seen[i] = z[i] - last, z[i], f[i * STRIDE] if i < size else 0
+            leaves().chebyshev(series, n, z)
+            leaves().exp(seen, self.notes.log_mass, size, seen)
+            for i in range(size):
+                total += steps[i] * fabs(z[i] - seen[i] * (x[i * STRIDE] - panel.pole) * panel.rate)
+            x, f, count = x + size * STRIDE, f + size * STRIDE, count - size * STRIDE
+        return total
 
-    def agree(self, const double[:, :, ::1] f):
-        """Which lines' log densities at the nodes bear out every probe that has some mass."""
-        found = np.ones(f.shape[1], bool)
-        cdef unsigned char[::1] out = found.view(np.uint8)
-        cdef Py_ssize_t i, j, m, first, node, last = f.shape[2] - 2
-        cdef double[:, ::1] rows = self.probes.rows
-        cdef double least = log(self.share), here, high
-        for m in range(f.shape[0]):
-            for i in range(f.shape[1]):
-                first, node = self.probes.first_of(self.chosen[i]), 1
-                for j in range(first + self.ends[i, 0], first + self.ends[i, 1]):
-                    while node < last and self.places[i, node] < rows[X, j]:
-                        node += 1
-                    here, high = rows[F + m, j], max(f[m, i, node - 1], f[m, i, node])
-                    if not min(f[m, i, node - 1], f[m, i, node]) - STRAY <= here <= high + STRAY:
-                        out[i] &= max(here, high) + rows[LOG_REACH, j] < self.notes[0, i] + least
+    def beyond(self, const double[:, ::1] values, const double[:, :, ::1] about, int power):
+        """`slopes.log_beyond` the edges, as a share of L's mass, for each row of values and line.
+
+        `about` holds the centres and the floors.
+        """
+        found = np.empty((values.shape[0], self.nodes.shape[1]))
+        cdef double[:, ::1] out = found
+        cdef Py_ssize_t count = out.shape[0] * out.shape[1], longest = self.probes.longest
+        cdef Outside job = Outside(
+            <void*>self, &values[0, 0], values.shape[1], &about[0, 0, 0], count, power, &out[0, 0]
+        )
+        run_rows(beyond_job, &job, count, 2 * longest, 20.0 * longest * count)
         return found
+
+
+cdef struct Outside:
+    void* panels
+    const double* values
+    Py_ssize_t step
+    const double* about
+    Py_ssize_t count
+    int power
+    double* out
 
 
 cdef int cover_job(void* panels, Py_ssize_t i, double* masses) noexcept nogil:
     return (<Panels>panels).cover(i, masses)
+
+
+cdef int beyond_job(void* context, Py_ssize_t i, double* scratch) noexcept nogil:
+    cdef const Outside* job = <const Outside*>context
+    cdef Py_ssize_t lines = (<Panels>job.panels).nodes.shape[1]
+    cdef const Line* line = &(<Panels>job.panels).notes[i % lines]
+    job.out[i] = exp(log_beyond(
+        (<Panels>job.panels).probes, line.number, line.edges, job.values + i // lines * job.step,
+        job.about[i], job.about[job.count + i], job.power, scratch,
+    ) - line.log_mass)
+    return 0

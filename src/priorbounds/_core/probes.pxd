@@ -5,7 +5,7 @@ cdef class Probes:
     cdef const double[:, ::1] pieces
     cdef Py_ssize_t[::1] firsts
     cdef double[:, ::1] rows
-    cdef unsigned char[::1] active
+    cdef unsigned char[::1] settled
     cdef readonly object starts, table
     cdef readonly Py_ssize_t lines, measures, longest
     cdef readonly bint integer

@@ -15,8 +15,7 @@ cdef enum:
 
 cdef struct Proposals:
     void* probes
-    Py_ssize_t* counts
-    double* places
+    double* few  # for each group, its count of new probes and then their places
 
 
 cdef inline double width_after(
@@ -40,6 +39,25 @@ def geometry(const double[:, ::1] pieces, const Py_ssize_t[::1] starts, const do
     return table
 
 
+def repeated(
+    pieces, bint integer, const Py_ssize_t[::1] starts, const double[:, ::1] geometry,
+    const double[:, ::1] f,
+):
+    """The `Probes` of as many lines as f has densities for, all at the places of one line."""
+    cdef Py_ssize_t line, row, piece, n = geometry.shape[1], each = starts.shape[0] - 1
+    cdef Py_ssize_t lines = f.shape[1] // n
+    table, firsts = np.empty((F + f.shape[0], f.shape[1])), np.zeros(lines * each + 1, np.intp)
+    cdef Probes probes = Probes(pieces, integer, firsts, table)
+    for line in range(lines):
+        for row in range(F):
+            memcpy(&probes.rows[row, line * n], &geometry[row, 0], n * sizeof(double))
+        for piece in range(1, each + 1):
+            probes.firsts[line * each + piece] = line * n + starts[piece]
+    memcpy(&probes.rows[F, 0], &f[0, 0], f.shape[0] * f.shape[1] * sizeof(double))
+    probes.longest = n
+    return probes
+
+
 cdef class Probes:
     """A group is one piece of one line, numbered line * len(pieces) + piece.
 
@@ -49,7 +67,7 @@ cdef class Probes:
     def __init__(self, const double[:, ::1] pieces, bint integer, starts, table):
         self.pieces, self.integer = pieces, integer
         self.lines, self.measures = (len(starts) - 1) // pieces.shape[0], len(table) - F
-        self.active = np.ones(len(starts) - 1, np.uint8)
+        self.settled = np.zeros(len(starts) - 1, np.uint8)
         self.hold(starts, table)
 
     cdef int hold(self, object starts, object table) except -1:
@@ -72,7 +90,7 @@ cdef class Probes:
 
     @property
     def group(self):
-        count = self.active.shape[0]
+        count = self.settled.shape[0]
         return np.arange(count).repeat(self.starts[1:] - self.starts[:count])
 
     @property
@@ -85,7 +103,7 @@ cdef class Probes:
         cdef Py_ssize_t i, j = 0, count = 0, start = self.firsts[group]
         cdef Run p
         p.n, p.count, p.integer = self.firsts[group + 1] - start, 0, self.integer
-        if not self.active[group] or p.n < 3:
+        if self.settled[group] or p.n < 3:
             return 0
         p.piece = <const Piece*>&self.pieces[group % self.pieces.shape[0], 0]
         p.x, p.width = &self.rows[X, start], &self.rows[WIDTH, start]
@@ -101,23 +119,33 @@ cdef class Probes:
         return count
 
     def wanted(self):
-        """The groups and places of the probes to add, so that no peak can hide between them."""
-        cdef Py_ssize_t group, place = 0, groups = self.active.shape[0]
-        counts = np.empty(groups, np.intp)
-        cdef Py_ssize_t[::1] count = counts
-        cdef double[:, ::1] few = np.empty((groups, FEW))
-        cdef Proposals job = Proposals(<void*>self, &count[0], &few[0, 0])
+        """The groups and places of the probes to add, so that no peak can hide between them.
+
+        It is None if there are none.
+        """
+        cdef Py_ssize_t group, j, count, total = 0, groups = self.settled.shape[0]
+        cdef double[:, ::1] few = np.empty((groups, 1 + FEW))
+        cdef Proposals job = Proposals(<void*>self, &few[0, 0])
         run_rows(propose_few, &job, groups, MAX_NEW + self.longest, 10.0 * self.rows.shape[1])
-        owners = np.arange(groups).repeat(counts)
-        places = np.empty(len(owners) + MAX_NEW + self.longest)
-        cdef double[::1] out = places
         for group in range(groups):
-            if count[group] > FEW:
-                self.propose(group, &out[place])
-            elif count[group]:
-                memcpy(&out[place], &few[group, 0], count[group] * sizeof(double))
-            self.active[group], place = False, place + count[group]
-        return owners, places[:place]
+            total += <Py_ssize_t>few[group, 0]
+            self.settled[group] = few[group, 0] <= FEW
+        if total == 0:
+            return None
+        owners, places = np.empty(total, np.intp), np.empty(total + MAX_NEW + self.longest)
+        cdef Py_ssize_t[::1] owner = owners
+        cdef double[::1] out = places
+        total = 0
+        for group in range(groups):
+            count = <Py_ssize_t>few[group, 0]
+            if count > FEW:
+                self.propose(group, &out[total])
+            else:
+                memcpy(&out[total], &few[group, 1], count * sizeof(double))
+            for j in range(total, total + count):
+                owner[j] = group
+            self.settled[group], total = True, total + count
+        return owners, places[:total]
 
     def add(self, const Py_ssize_t[::1] groups, const double[::1] x, const double[:, ::1] f):
         """Take in sorted probes, each of which lies between two that its group has."""
@@ -136,7 +164,7 @@ cdef class Probes:
             done = place
             if i < count:
                 piece = <const Piece*>&self.pieces[groups[i] % self.pieces.shape[0], 0]
-                self.active[groups[i]] = True
+                self.settled[groups[i]] = False
                 rows[X, place + i], rows[X, place + i + 1] = x[i], self.rows[X, place]
                 rows[LOG_REACH, place + i] = log(reach(piece, x[i]))
                 rows[LOG_REACH, place + i + 1] = self.rows[LOG_REACH, place]
@@ -154,6 +182,7 @@ cdef class Probes:
 
 cdef int propose_few(void* context, Py_ssize_t group, double* new) noexcept nogil:
     cdef const Proposals* job = <const Proposals*>context
-    job.counts[group] = (<Probes>job.probes).propose(group, new)
-    memcpy(job.places + FEW * group, new, min(job.counts[group], FEW) * sizeof(double))
+    cdef Py_ssize_t count = (<Probes>job.probes).propose(group, new)
+    job.few[(1 + FEW) * group] = count
+    memcpy(job.few + (1 + FEW) * group + 1, new, min(count, FEW) * sizeof(double))
     return 0

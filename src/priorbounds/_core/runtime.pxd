@@ -1,6 +1,6 @@
 cdef extern from "leaves.h" nogil:
     enum:
-        PB_BLOCK, PB_POINTS, PB_OBSERVATIONS
+        PB_BLOCK, PB_SERIES, PB_POINTS, PB_OBSERVATIONS
 
     ctypedef struct pb_points:
         const double* b
@@ -43,6 +43,8 @@ cdef extern from "leaves.h" nogil:
             const double*, Py_ssize_t, Py_ssize_t, Py_ssize_t, double*, Py_ssize_t
         ) noexcept nogil
         void (*product)(const double*, int, int, const double*, double*) noexcept nogil
+        void (*barycentric)(const double*, const double*, int, double, double*) noexcept nogil
+        void (*chebyshev)(const double*, int, double*) noexcept nogil
         void (*student_t)(
             const double*, Py_ssize_t, double, double, Py_ssize_t, pb_product*
         ) noexcept nogil

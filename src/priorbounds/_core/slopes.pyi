@@ -1,14 +1,6 @@
 from priorbounds._core.probes import Probes
-from priorbounds._types import Array, Indices
+from priorbounds._types import Array
 
 def screen(probes: Probes) -> Array: ...
 def log_masses(probes: Probes) -> Array: ...
-def beyond(
-    probes: Probes,
-    lines: Indices,
-    edges: Indices,
-    values: Array,
-    centre: Array,
-    floor: Array,
-    power: int,
-) -> Array: ...
+def log_integrals(probes: Probes, values: Array, about: Array, power: int) -> Array: ...

@@ -110,22 +110,6 @@ cdef double weigh(Probes probes, Py_ssize_t line, int measure, double* masses) n
 cdef struct Task:
     void* probes
     double* out
-    const Py_ssize_t* lines
-    const Py_ssize_t* edges
-    const double* values
-    const double* centre
-    const double* floor
-    int power
-
-
-cdef int run(
-    int (*job)(void*, Py_ssize_t, double*) noexcept nogil, Task* task, Probes probes,
-    double[:, ::1] out,
-) except -1:
-    task.probes, task.out = <void*>probes, &out[0, 0]
-    return run_rows(
-        job, task, out.shape[1], 2 * probes.longest, 20.0 * probes.longest * out.shape[1]
-    )
 
 
 cdef int screen_line(void* context, Py_ssize_t line, double* height) noexcept nogil:
@@ -150,10 +134,11 @@ cdef int screen_one(Probes probes, Py_ssize_t line, double* height, double* out)
 
 def screen(Probes probes):
     """NaN for each line that dies away plainly, and 0 for the rest, which are emptied."""
-    cdef Task task
-    found = np.empty((1, probes.lines))
-    run(screen_line, &task, probes, found)
-    return found[0]
+    found = np.empty(probes.lines)
+    cdef double[::1] out = found
+    cdef Task task = Task(<void*>probes, &out[0])
+    run_rows(screen_line, &task, probes.lines, probes.longest, 20.0 * probes.rows.shape[1])
+    return found
 
 
 def log_masses(Probes probes):
@@ -176,10 +161,15 @@ cdef inline double log_over(double size) noexcept nogil:
     return M_LN2 * (<int>(bits >> 52) - 1022) if size < INFINITY else NAN
 
 
-cdef double beyond_edges(
-    Probes probes, const Task* task, Py_ssize_t i, double* height
+cdef double log_beyond(
+    Probes probes, Py_ssize_t line, const Py_ssize_t* edges, const double* values, double centre,
+    double floor, int power, double* height,
 ) noexcept nogil:
-    cdef Py_ssize_t j, line = task.lines[i], first = probes.first_of(line)
+    """The log of a bound on U((|value - centre| + floor)^power), outside two probes of a line.
+
+    There is a value for every probe. The bound is NaN unless the terms die away plainly.
+    """
+    cdef Py_ssize_t j, first = probes.first_of(line)
     cdef Py_ssize_t n = probes.first_of(line + 1) - first
     cdef const double* width = &probes.rows[WIDTH, first]
     cdef double* terms = height + n
@@ -187,39 +177,36 @@ cdef double beyond_edges(
     heights(probes, line, probes.measures - 1, height)
     for j in range(n):
         if height[j] > -INFINITY:
-            height[j] += task.power * log_over(
-                task.floor[i] + fabs(task.values[first + j] - task.centre[i])
-            )
+            height[j] += power * log_over(floor + fabs(values[first + j] - centre))
     if not plain(probes, line, height):
         return NAN
     cdef double top = exponentials(height, n, terms)
     total = (terms[0] + terms[n - 1]) / LEAST_RATE  # beyond the outermost probes
     for j in range(n - 1):
         most = max(terms[j], terms[j + 1])
-        if most > 1e-40 and not task.edges[2 * i] <= j < task.edges[2 * i + 1]:
+        if most > 1e-40 and not edges[0] <= j < edges[1]:
             total += most * (width[j] if width[j] <= 1 else min(
                 width[j], 1 + width[j] / fabs(height[j + 1] - height[j])
             ))
     return top + log(2 * total + 1e-35) if top > -1e308 else -INFINITY
 
 
-cdef int beyond_job(void* context, Py_ssize_t i, double* height) noexcept nogil:
-    cdef const Task* task = <const Task*>context
-    task.out[i] = beyond_edges(<Probes>task.probes, task, i, height)
-    return 0
-
-
-def beyond(
-    Probes probes, const Py_ssize_t[::1] lines, const Py_ssize_t[:, ::1] edges,
-    const double[::1] values, const double[::1] centre, const double[::1] floor, int power,
+def log_integrals(
+    Probes probes, const double[:, ::1] values, const double[:, :, ::1] about, int power
 ):
-    """The log of a bound on U((|value - centre| + floor)^power), outside two probes of each line.
+    """`log_beyond` no edges at all, for each row of values and each line.
 
-    There is a value for every probe. The bound is NaN unless the terms die away plainly.
+    `about` holds the centres and the floors.
     """
-    cdef Task task = Task(
-        NULL, NULL, &lines[0], &edges[0, 0], &values[0], &centre[0], &floor[0], power
-    )
-    found = np.empty((1, lines.shape[0]))
-    run(beyond_job, &task, probes, found)
-    return found[0]
+    found = np.empty((values.shape[0], probes.lines))
+    cdef double[:, ::1] out = found
+    cdef double[::1] work = np.empty(2 * probes.longest)
+    cdef Py_ssize_t[2] edges = [0, 0]
+    cdef Py_ssize_t row, line
+    for row in range(values.shape[0]):
+        for line in range(probes.lines):
+            out[row, line] = log_beyond(
+                probes, line, edges, &values[row, 0], about[0, row, line], about[1, row, line],
+                power, &work[0],
+            )
+    return found

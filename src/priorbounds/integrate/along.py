@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,7 @@ from priorbounds.integrate.regions import crossings
 NO_BOUNDARIES = np.empty(0, np.intp), np.empty(0)
 
 
-@dataclass(frozen=True)
-class Along:
+class Along(NamedTuple):
     """The `Field` of lines along coordinate ``axis``. Each has a problem and a place across.
 
     Without places, line i is problem i.

@@ -6,6 +6,7 @@ The search is that of every grid, but on a plane it needs only the rough mass of
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from priorbounds._core.polynomials import Rule
 from priorbounds._core.probes import Probes
 from priorbounds._lazy import lazy
 from priorbounds._types import Array, Indices, Mask
+from priorbounds.integrate import islands
 from priorbounds.integrate.along import Along
 from priorbounds.integrate.axis import Axis
 from priorbounds.integrate.integrand import bet_on
@@ -22,8 +24,7 @@ from priorbounds.integrate.survey import ladders, search
 from priorbounds.points.functions import Term
 
 
-@dataclass(frozen=True, eq=False)
-class Searched:
+class Searched(NamedTuple):
     """The probes of some lines, and which of those lines die away plainly at every end."""
 
     density: Along | Rough
@@ -37,22 +38,12 @@ class Searched:
         search(axis, probes, density, failures)
         return cls(density, probes, np.isnan(failures))
 
-    def beyond(self, term: Term, lines: Indices, edges: Indices, about: Array, power: int) -> Array:
-        """`slopes.beyond` for each scalar of a bet. ``about`` holds centres and floors."""
-        if isinstance(self.density, Rough):
-            everywhere = np.ones((*about.shape[:2], self.probes.lines))
-            everywhere[..., lines] = about
-            whole = self.density.integrals(term, everywhere, power)
-            b, about = np.exp((whole - self.probes.f[-1]) / power), np.zeros_like(about)
-        else:
-            coordinates = self.density.coordinates(self.probes.x, self.probes.line)
-            b = bet_on(term, self.density.integrand.pair.space, coordinates).rows
-        return np.array(
-            [
-                slopes.beyond(self.probes, lines, edges, row, centre, floor, power)
-                for row, centre, floor in zip(b, *about, strict=True)
-            ]
-        )
+    def bet(self, term: Term) -> Array:
+        """Each scalar of a bet at the probes of lines that have no others within them."""
+        along, x = self.density, self.probes.x
+        assert isinstance(along, Along)
+        coordinates = x[:, None] if along.place is None else along.coordinates(x, self.probes.line)
+        return bet_on(term, along.integrand.pair.space, coordinates).rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,75 +69,69 @@ class Rough:
 
     def integrals(self, term: Term, about: Array, power: int) -> Array:
         """Log bounds on the whole integral along each line seen."""
-        parts = []
-        for along, lines in self.seen:
-            n, own = len(along.problem), about.take(along.problem, axis=2)
-            parts.append(lines.beyond(term, np.arange(n), np.zeros((n, 2), np.intp), own, power))
+        parts = [
+            slopes.log_integrals(lines.probes, lines.bet(term), about.take(along.problem, 2), power)
+            for along, lines in self.seen
+        ]
         return np.concatenate(parts, axis=1).take(self.order, axis=1)
 
 
-class Cover:
-    """`Panels` on the lines of some problems, whose ``densities`` per unit of z sum to about 1.
+def _weigh(panels: Panels, along: Along) -> Array:
+    """Give some panels their densities, and return the coordinates of their nodes."""
+    line = panels.lines.repeat(panels.x.shape[1])
+    coordinates = along.coordinates(panels.x.ravel(), line)
+    panels.weigh(along.integrand(coordinates, along.problem_of(line)))
+    return coordinates
 
-    On a plane, each outer node is an inner line. A density is NaN where the nodes are in doubt.
-    """
 
-    def __init__(self, searched: Searched, problems: Indices, rule: Rule, share: float) -> None:
-        self.rule, self.searched, self.lines = rule, searched, searched
-        self.inner = self.top = top = Panels(searched.probes, problems, rule.z, share)
-        if isinstance(along := searched.density, Rough):
-            along, self.lines = along.inner(top.x.ravel(), problems.repeat(top.x.shape[1]))
-            self.inner = Panels(self.lines.probes, np.arange(top.x.size), rule.z, share)
-        inner = self.inner
-        line = inner.lines.repeat(inner.x.shape[1])
-        self.coordinates = along.coordinates(inner.x.ravel(), line)
-        f = along.integrand(self.coordinates, along.problem_of(line)).reshape(-1, *inner.x.shape)
-        self.densities = np.exp(f - inner.rough[0, :, None])
-        self.densities *= inner.jacobian
-        self.scale = np.where(inner.agree(f) & self.lines.plain[inner.lines], 1.0, np.nan)
-        if self.plane:
-            masses = np.log(rule.integrals(self.densities, inner.rough[4])[0]) + inner.rough[0]
-            scale = np.exp(inner.rough[0].reshape(top.x.shape) - top.rough[0, :, None])
-            scale[~top.agree(masses.reshape(-1, *top.x.shape))] = np.nan
-            self.scale *= (scale * top.jacobian).ravel()
-        self.densities *= self.scale[:, None]
+class LineCover:
+    """`Panels` on the lines of some problems, with their densities, and perhaps a ``sweep``."""
 
-    @property
-    def plane(self) -> bool:
-        return self.inner is not self.top
-
-    def integrals(self, terms: Array) -> tuple[Array, Array]:
-        """The totals of rows of terms on each inner line, and each problem's totals and errors."""
-        inner = self.rule.integrals(terms, self.inner.rough[4])
-        if not self.plane:
-            return inner[0], inner
-        whole = self.across(inner[0])
-        whole[1] += self._summed(inner[1])
-        return inner[0], whole
-
-    def across(self, totals: Array) -> Array:
-        """Each problem's integral of values on its inner lines, and the error of that."""
-        return self.rule.integrals(totals.reshape(-1, *self.top.x.shape), self.top.rough[4])
-
-    def misfit(self, x: Array, f: Array) -> float:
-        """The mass by which a single line's polynomials miss the log densities at rising places."""
-        start, end = x.searchsorted(self.top.x[0, [0, -2]]).tolist()
-        z, jacobian = self.top.located(x[start:end:3].copy())
-        seen = np.exp(f[:, start:end:3] - self.top.rough[0, 0]) * jacobian
-        return sum(map(self.rule.misfit, self.densities[:, 0], [z, z], seen))
-
-    def _summed(self, values: Array) -> Array:
-        return np.asarray((values.reshape(-1, *self.top.x.shape) * self.rule.weights).sum(axis=-1))
+    def __init__(
+        self, searched: Searched, problems: Indices, rule: Rule, share: float, sweep: bool
+    ) -> None:
+        along = searched.density
+        assert isinstance(along, Along)
+        self.searched = searched
+        self.top = self.inner = top = Panels(searched.probes, problems, rule, share)
+        if sweep:
+            f, self.sweep = islands.along_line(along.integrand, top.x[0], top.quartiles)
+            self.coordinates = top.x.T
+            top.weigh(f)
+        else:
+            self.coordinates = _weigh(top, along)
 
     def beyond(self, term: Term, about: Array, power: int) -> Array:
         """A bound on U((|b - centre| + floor)^power) outside the nodes, by scalar and problem."""
+        return self.top.beyond(self.searched.bet(term), about, power)
 
-        def outside(searched: Searched, panels: Panels, about: Array) -> Array:
-            logs = searched.beyond(term, panels.lines, panels.edges, about, power)
-            return np.asarray(np.exp(logs - panels.rough[0]))
 
-        found = outside(self.searched, self.top, about)
-        if self.plane:
-            about = about.repeat(self.top.x.shape[1], axis=2)
-            found += self._summed(outside(self.lines, self.inner, about) * self.scale)
-        return found
+class PlaneCover:
+    """Each node of the ``top`` lines is an ``inner`` line, whose densities are scaled to match."""
+
+    @np.errstate(all="ignore")
+    def __init__(self, searched: Searched, problems: Indices, rule: Rule, share: float) -> None:
+        assert isinstance(searched.density, Rough)
+        self.searched, self.rule, self.rough = searched, rule, searched.density
+        top = self.top = Panels(searched.probes, problems, rule, share)
+        along, self.lines = self.rough.inner(top.x.ravel(), problems.repeat(top.x.shape[1]))
+        inner = self.inner = Panels(self.lines.probes, np.arange(top.x.size), rule, share)
+        self.coordinates = _weigh(inner, along)
+        units, masses = inner.log_masses(), (inner.densities * rule.weights).sum(axis=2)
+        top.weigh(np.log(masses) + units)
+        self.scale = np.exp(units.reshape(top.x.shape) - top.log_masses()[:, None]) * top.jacobian
+        self.scale[np.isnan(top.densities).any(axis=0) | ~self.lines.plain.reshape(top.x.shape)] = (
+            np.nan
+        )
+        inner.densities[:] *= self.scale.reshape(-1, 1)
+
+    @np.errstate(all="ignore")
+    def beyond(self, term: Term, about: Array, power: int) -> Array:
+        """As on a line: the inner lines beyond the top's nodes, and the ends of the rest."""
+        probes, shape = self.searched.probes, (-1, *self.top.x.shape)
+        everywhere = np.ones((*about.shape[:2], probes.lines))
+        everywhere[..., self.top.lines] = about
+        sizes = np.exp((self.rough.integrals(term, everywhere, power) - probes.f[-1]) / power)
+        within = self.inner.beyond(self.lines.bet(term), about.repeat(shape[2], axis=2), power)
+        within = (within.reshape(shape) * self.scale * self.rule.weights).sum(axis=2)
+        return np.asarray(self.top.beyond(sizes, np.zeros_like(about), power) + within)

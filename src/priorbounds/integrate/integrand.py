@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from priorbounds.measures.pair import Pair
 from priorbounds.measures.space import Space
 from priorbounds.points.functions import Term, Values, trapping
 from priorbounds.points.named import Points, show
+
+#: Pure Python and LAPACK raise these where NumPy would return inf.
+_OVERFLOWS = ArithmeticError, np.linalg.LinAlgError
 
 
 class NoMassError(ValueError):
@@ -47,9 +50,16 @@ class Integrand:
         """How densely to probe at first. A single line can afford more than a batch of them."""
         return int(self.pair.space.size == 1 and self.likelihood is None)
 
-    def __call__(self, coordinates: Array, problem: Indices) -> Array:
-        """Rows of log l and log u as in `Pair.log_densities`, with NaN where Python overflows."""
-        return guarded(lambda part: self._values(coordinates[part], problem[part]), len(problem))
+    def __call__(self, coordinates: Array, problem: Indices | None = None) -> Array:
+        """Rows of log l and log u as in `Pair.log_densities`, with NaN where Python overflows.
+
+        Only a batch needs to be told each point's ``problem``.
+        """
+        try:
+            return self._values(coordinates, problem)
+        except _OVERFLOWS:
+            own = np.zeros(len(coordinates), np.intp) if problem is None else problem
+            return _by_halves(lambda part: self._values(coordinates[part], own[part]), len(own))
 
     def probed(self, coordinates: Array, problem: Indices) -> Array:
         """The same, but a single problem's first probes are kept: every search begins with them."""
@@ -61,10 +71,11 @@ class Integrand:
                 self._known[key] = f = f.copy()
         return f
 
-    def _values(self, coordinates: Array, problem: Indices) -> Array:
+    def _values(self, coordinates: Array, problem: Indices | None) -> Array:
         points = self.pair.space.points(coordinates)
         f = self.pair.log_densities(points)
         if self.likelihood is not None:
+            assert problem is not None
             shared = self.likelihood(points, problem)
             rows = [log_product(row, shared) for row in f]
             f = np.array(rows) if len(rows) > 1 else rows[0][None]
@@ -81,7 +92,7 @@ class Integrand:
         try:
             with trapping(*kinds):
                 self._values(coordinates, problem)
-        except (ArithmeticError, np.linalg.LinAlgError):
+        except _OVERFLOWS:
             return True
         return False
 
@@ -102,26 +113,20 @@ class Integrand:
         )
 
 
-def guarded(evaluate: Callable[[slice], Array], n: int) -> Array:
-    """``evaluate`` on all n points, shaped (row, point), with NaN for those at which it raises.
-
-    Pure Python and LAPACK raise where NumPy would return inf, and one such point fails a whole
-    call. They are found by halving.
-    """
+def _by_halves(evaluate: Callable[[slice], Array], n: int) -> Array:
+    """``evaluate`` on all n points, shaped (row, point), with NaN for those at which it raises."""
     results: list[tuple[slice, Array]] = []
     waiting, failures = [slice(0, n)], 0
     while waiting:
         part = waiting.pop()
         try:
             results.append((part, evaluate(part)))
-        except (ArithmeticError, np.linalg.LinAlgError):
+        except _OVERFLOWS:
             failures += 1
             if failures > 200_000 or (not results and not waiting and part.stop - part.start == 1):
                 raise
             middle = (part.start + part.stop) // 2
             waiting += [slice(part.start, middle), slice(middle, part.stop)] * (middle > part.start)
-    if not failures:
-        return results[0][1]
     values = np.full((len(results[0][1]), n), np.nan)
     for part, found in results:
         values[:, part] = found
@@ -130,11 +135,14 @@ def guarded(evaluate: Callable[[slice], Array], n: int) -> Array:
 
 def bet_on(term: Term, space: Space, coordinates: Array) -> Values:
     """A bet at points that we chose, with NaN where Python overflows."""
-    seen = []
+    try:
+        return term.on(space.points(coordinates))
+    except _OVERFLOWS:
+        seen = []
 
-    def rows(part: slice) -> Array:
-        seen.append(term.on(space.points(coordinates[part])))
-        return seen[-1].rows
+        def rows(part: slice) -> Array:
+            seen.append(term.on(space.points(coordinates[part])))
+            return seen[-1].rows
 
-    found = guarded(rows, len(coordinates))
-    return Values(found, seen[0].shape, seen[0].name, seen[0].given_labels)
+        found = _by_halves(rows, len(coordinates))
+        return replace(seen[0], rows=found)

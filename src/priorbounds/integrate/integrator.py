@@ -50,7 +50,7 @@ class Integrator:
 
     def answer(self, query: Query) -> Answers:
         if query.question is ratio and query.c is None and (found := self.hills.lone_mean(query.b)):
-            values, errors = found.table.reshape(2, 2, -1)
+            values, errors = found.table[:2, :, 0], found.table[2:, :, 0]
             faults = np.zeros(values.shape, np.int8)
             return Answers(values, errors, faults, found.bet.shape, found.bet.labels)
         if self._needs_tilting(query):

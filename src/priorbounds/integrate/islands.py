@@ -11,7 +11,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from priorbounds._core import sweeps
 from priorbounds._core.estimates import misfits
+from priorbounds._core.logs import all_finite
 from priorbounds._core.refinement import Cuts
 from priorbounds._types import Array
 from priorbounds.integrate.grid import Grid, for_mass
@@ -20,10 +22,11 @@ from priorbounds.measures.supports import Integer
 
 #: Rising places on a line, and each measure's log density at them. On a plane both are empty.
 Sweep: TypeAlias = tuple[Array, Array]
+Quartiles: TypeAlias = Array | list[float]
 
 # In interquartile ranges. Each step is 0.4% of its distance on a line, and 6% on a plane.
 _ON_LINE = np.sinh((np.arange(-2048, 2048) + 0.3819660) / 256)
-_ON_PLANE = _ON_LINE[768:-768:16]
+_ON_PLANE = _ON_LINE[768:-768:16].copy()
 _QUARTILES, _TWENTIETHS = np.array([0.25, 0.5, 0.75]), np.arange(1, 20) / 20
 _MOST = 8
 _NEGLIGIBLE = -30  # the log of a share of the mass
@@ -44,35 +47,37 @@ def _quantiles(nodes: Array, masses: Array, levels: Array = _QUARTILES) -> Array
     return np.asarray(nodes[order[below.searchsorted(below[-1] * levels)]])
 
 
-def _sweep(integrand: Integrand, axis: int, quartiles: Array, offsets: Array) -> Array:
+def _sweep(integrand: Integrand, axis: int, quartiles: Quartiles, offsets: Array) -> Array:
     """Rising places inside the support of one axis."""
-    support, (low, median, high) = integrand.pair.space.axes[axis], quartiles.tolist()
-    x: Array = median + (high - low) * offsets
+    support, (low, median, high) = integrand.pair.space.axes[axis], quartiles
+    x = sweeps.places(offsets, median, high - low, support.low, support.high)
     if isinstance(support, Integer) or high - low < 1e-12 * abs(median):
         x = np.unique(np.round(x) if isinstance(support, Integer) else x)
-    return np.asarray(x[x.searchsorted(support.low, "right") : x.searchsorted(support.high)])
+        return np.asarray(x[(x > support.low) & (x < support.high)])
+    return x
+
+
+def _usable(f: Array) -> Array:
+    return f if all_finite(f) else np.where(f < np.inf, f, -np.inf)
 
 
 def _heights(integrand: Integrand, points: Array) -> Array:
     """The log densities at points shaped (..., coordinate), with a first axis for the measures."""
-    flat = points.reshape(-1, points.shape[-1])
-    f = integrand(flat, np.zeros(len(flat), np.intp))
-    return (f if f.max() < np.inf else np.where(f < np.inf, f, -np.inf)).reshape(
-        -1, *points.shape[:-1]
-    )
+    return _usable(integrand(points.reshape(-1, points.shape[-1]))).reshape(-1, *points.shape[:-1])
 
 
-def along_line(integrand: Integrand, *quartiles: Array) -> Sweep:
-    """The places of sweeps along a single line, and each measure's log density at them."""
+def along_line(integrand: Integrand, nodes: Array, *quartiles: Quartiles) -> tuple[Array, Sweep]:
+    """Sweeps along a single line and, from the same call, the log densities at some nodes."""
     x = reduce(np.union1d, [_sweep(integrand, 0, own, _ON_LINE) for own in quartiles])
-    if len(x) < 3:
-        return x, np.empty((0, len(x)))
-    f = _heights(integrand, x[:, None])
-    if (
-        f[-1].min() > -np.inf
-        or integrand.pair.events
-        or isinstance(integrand.pair.space.axes[0], Integer)
-    ):
+    both = integrand(np.concatenate([nodes, x])[:, None])
+    f = np.ascontiguousarray(both[:, len(nodes) :]) if len(x) > 2 else np.empty((0, len(x)))
+    return both[:, : len(nodes)].copy(), (x, f) if all_finite(f) else _past_gaps(integrand, x, f)
+
+
+def _past_gaps(integrand: Integrand, x: Array, f: Array) -> Sweep:
+    """A sweep whose log densities are not all finite, made finer where it needs to be."""
+    f = _usable(f)
+    if integrand.pair.events or integrand.pair.space.has_integers:
         return x, f
     # Where the density drops from some height to zero, so may other parts of it, with no slope.
     zero = f[-1] == -np.inf
@@ -87,16 +92,7 @@ def along_line(integrand: Integrand, *quartiles: Array) -> Sweep:
 
 def one_peak(x: Array, rows: Array, log_mass: float) -> bool:
     """Whether such a sweep rises to one broad peak, and falls from it, wherever it has mass."""
-    for f in rows:
-        top, rise = int(f.argmax()), f[1:] - f[:-1]
-        wrong = np.concatenate([(rise[:top] < 0).nonzero()[0], top + (rise[top:] > 0).nonzero()[0]])
-        if len(wrong):
-            heights = np.maximum(f[wrong], f[wrong + 1]) + np.log(x[wrong + 1] - x[wrong])
-            if heights.max() > log_mass + _NEGLIGIBLE:
-                return False
-        if 0 < top < len(rise) and max(rise[top - 1], -rise[top]) > _SHARP:
-            return False
-    return bool(len(rows) and log_mass > -np.inf)
+    return sweeps.one_peak(x, rows, log_mass + _NEGLIGIBLE, _SHARP)
 
 
 def around_grid(integrand: Integrand, grid: Grid, masses: Array) -> Sweep:
@@ -109,7 +105,7 @@ def around_grid(integrand: Integrand, grid: Grid, masses: Array) -> Sweep:
     widths, centres = places[2:] - places[:-2], [places[4:15:5]]
     if 0 < widths[densest := int(widths.argmin())] < (places[14] - places[4]) / 16:
         centres.append(places[densest : densest + 3])
-    x, f = along_line(integrand, *centres)
+    x, f = along_line(integrand, nodes[:1], *centres)[1]
     inside = (x > nodes[0]) & (x < nodes[-1])
     return x[inside], f.compress(inside, axis=1)
 

@@ -236,7 +236,7 @@ def line_masses(integrand: Integrand, axis: int, x: Array) -> tuple[Array, Array
     """The log marginal density of a coordinate at x, its error, and where any is infinite."""
     pair, problem = integrand.pair, np.zeros(len(x), np.intp)
     if pair.space.size == 1:
-        values = integrand(x[:, None], problem)[0]
+        values = integrand(x[:, None])[0]
         if not np.all(values < np.inf):
             raise integrand.undefined(x[[np.argmin(values < np.inf)]], 0)
         return values, np.zeros(len(x)), ""

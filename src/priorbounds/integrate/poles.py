@@ -14,7 +14,7 @@ def find_pole(integrand: Integrand, lines: Lines, axis: Axis, unresolved: bool) 
     """A place at which the density is infinite or, if its mass is ``unresolved``, too steep."""
 
     def upper(x: Array) -> Array:
-        return np.asarray(integrand(x[:, None], np.zeros(len(x), np.intp))[-1])
+        return np.asarray(integrand(x[:, None])[-1])
 
     if not np.isnan(place := lines.failures[0]):
         before, here, after = upper(place * np.array([1 - 1e-9, 1, 1 + 1e-9]))

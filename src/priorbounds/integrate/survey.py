@@ -12,7 +12,8 @@ from typing import Protocol
 import numpy as np
 
 from priorbounds._core import mesh as meshes
-from priorbounds._core.probes import Probes
+from priorbounds._core.logs import all_finite
+from priorbounds._core.probes import Probes, repeated
 from priorbounds._types import Array, Indices, Mask
 from priorbounds.integrate.axis import Axis
 
@@ -53,13 +54,9 @@ class Survey:
 
 def ladders(axis: Axis, lines: int, field: Density) -> Probes:
     """The probes of an axis on every line, as they came: NaN and all."""
-    n, rows = len(axis.x), len(axis.geometry)
-    f = field(axis.x[None].repeat(lines, 0).ravel(), np.arange(lines).repeat(n))
-    table = np.empty((rows + len(f), lines * n))
-    table[:rows].reshape(rows, lines, n)[:], table[rows:] = axis.geometry[:, None], f
-    starts = np.zeros(lines * len(axis.pieces) + 1, np.intp)
-    starts[1:] = (np.arange(0, lines * n, n)[:, None] + axis.starts[1:]).ravel()
-    return Probes(axis.pieces, axis.integer, starts, table)
+    x = axis.x if lines == 1 else np.tile(axis.x, lines)
+    f = field(x, np.arange(lines).repeat(len(axis.x)))
+    return repeated(axis.pieces, axis.integer, axis.starts, axis.geometry, f)
 
 
 def search(
@@ -71,9 +68,10 @@ def search(
 ) -> None:
     """Add the ``given`` probes, and then more until no peak can hide between them."""
     for _ in range(60):
-        (groups, new), given = given or probes.wanted(), None
-        if not len(new):
+        wanted, given = given or probes.wanted(), None
+        if wanted is None:
             break
+        groups, new = wanted
         owners = groups // len(axis.pieces)
         probes.add(groups, new, screened(field(new, owners), new, owners, failures))
 
@@ -111,7 +109,7 @@ def _located(axis: Axis, probes: Probes, line: Indices, new: Array) -> tuple[Ind
 
 def screened(f: Array, x: Array, line: Indices, failures: Array) -> Array:
     """``f`` with -inf for NaN and +inf, whose least absurd place on each line is recorded."""
-    if (f < np.inf).all():
+    if all_finite(f) or (f < np.inf).all():
         return f
     bad = np.flatnonzero(~(f < np.inf).all(axis=0))
     bad = bad[np.argsort(-np.abs(np.log(np.abs(x[bad]) + 1e-300)))]

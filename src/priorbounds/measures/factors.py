@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from functools import reduce
 from typing import Any, Protocol
 
 import numpy as np
@@ -39,12 +38,14 @@ class Evaluation:
 
     def product(self, factors: Iterable[Factor]) -> Array:
         """The sum of log factors. Zero times anything, even NaN, is zero."""
-        values = []
+        total = None
         for factor in factors:
-            if (key := factor.key) not in self.known:
-                self.known[key] = factor.log_value(self)
-            values.append(self.known[key])
-        return reduce(log_product, values) if values else np.zeros(size_of(self.points))
+            if type(factor) is Flat and not isinstance(self.atoms, np.ndarray):
+                continue
+            if (value := self.known.get(key := factor.key)) is None:
+                value = self.known[key] = factor.log_value(self)
+            total = value if total is None else log_product(total, value)
+        return np.zeros(size_of(self.points)) if total is None else total
 
 
 def name_of(function: Any) -> str:
@@ -81,6 +82,10 @@ class Density(Likelihood):
         return (
             values if at.atoms is None or at.atoms is False else np.where(at.atoms, -np.inf, values)
         )
+
+
+class Flat(Density):
+    """The density 1, which a product passes over unless it has atoms to leave out."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -89,7 +89,9 @@ class Measure:
         return self._with(
             factors=(*self.factors, factors.Likelihood(varying)),
             log_constant=self.log_constant + constant,
-            hints=np.concatenate([self.hints, _hints(self.space, hints)]),
+            hints=self.hints
+            if hints is None
+            else np.vstack([self.hints, _hints(self.space, hints)]),
         )
 
     def given(self, event: Bet = None, /, **values: Any) -> Measure:

@@ -39,15 +39,19 @@ class Pair:
         pair = cls(low, high, None, high.log_constant - low.log_constant)
         if any(pair._factors[1:]) or not 0 <= pair.gap < 700:
             return pair
-        return cls(low, high, float(f"{math.exp(pair.gap):.15g}"), pair.gap)
+        return cls._scaled(low._with(hints=pair.hints), float(f"{math.exp(pair.gap):.15g}"))
 
     @classmethod
     def around(cls, base: Any, k: float) -> Pair:
         measure = as_measure(base, "base")
         if measure.log_constant == -math.inf:
             raise ValueError("The measure is zero, so there is no mass.")
+        return cls._scaled(measure, k)
+
+    @classmethod
+    def _scaled(cls, lower: Measure, k: float) -> Pair:
         return cls(
-            measure, measure._with(log_constant=measure.log_constant + math.log(k)), k, math.log(k)
+            lower, lower._with(log_constant=lower.log_constant + math.log(k)), k, math.log(k)
         )
 
     @classmethod
@@ -72,16 +76,27 @@ class Pair:
 
     def both(self, change: Callable[[Measure], Measure]) -> Pair:
         """The pair after the same change to each measure."""
-        return Pair(change(self.lower), change(self.upper), self.k, self.gap)
+        if self.k is not None:
+            return Pair._scaled(change(self.lower), self.k)
+        return Pair(change(self.lower), change(self.upper), None, self.gap)
 
     def unrestricted(self) -> Pair:
         """U alone, without the factors that restrict it to a set."""
-        kept = tuple(factor for factor in self.upper.factors if not _events([factor]))
+        kept = tuple(factor for factor in self.upper.factors if not _events(_within([factor])))
         return Pair.around(self.upper._with(factors=kept, log_constant=0.0), 1.0)
 
     @property
     def space(self) -> Space:
         return self.upper.space
+
+    @lazy
+    def _leaves(self) -> list[Factor]:
+        return _within(self.lower.factors + self.upper.factors * (self.k is None))
+
+    @property
+    def marked(self) -> bool:
+        """Whether there are hints, atoms or events, each of which an integrator must attend to."""
+        return bool(len(self.lower.hints) or len(self.upper.hints) or _events(self._leaves))
 
     @lazy
     def hints(self) -> Array:
@@ -96,17 +111,15 @@ class Pair:
     @lazy
     def events(self) -> list[Factor]:
         """The sets that either measure has been restricted to."""
-        found = _events([*self.lower.factors, *self.upper.factors])
+        found = _events(self._leaves)
         return list({event.key: event for event in found}.values())
 
     @lazy
     def estimated(self) -> bool:
         """Whether either measure is made from a marginal that has errors of its own."""
-        found = (
-            f.factor if isinstance(f, Part) else f
-            for f in _within([*self.lower.factors, *self.upper.factors])
+        return any(
+            isinstance(getattr(_bare(f), "function", None), EstimatedDensity) for f in self._leaves
         )
-        return any(isinstance(getattr(f, "function", None), EstimatedDensity) for f in found)
 
     @property
     def log_scale(self) -> float:
@@ -116,6 +129,8 @@ class Pair:
     @lazy
     def _factors(self) -> tuple[list[Factor], list[Factor], list[Factor]]:
         """The factors of both measures, of L alone, and of U alone."""
+        if self.k is not None:
+            return list(self.lower.factors), [], []
         shared, lower, upper = [], [], list(self.upper.factors)
         for factor in self.lower.factors:
             keys = [other.key for other in upper]
@@ -128,7 +143,9 @@ class Pair:
     def log_densities(self, points: Points) -> Array:
         """Rows of log l and log u, or of log l alone under a constant k. They may hold NaN."""
         atoms: Mask | bool | None = None if isinstance(self.space.axes[0], Integer) else False
-        at = Evaluation(points, np.isin(np.asarray(points), self.atoms) if self.atoms else atoms)
+        if atoms is False and (self.lower.atoms or self.upper.atoms):
+            atoms = np.isin(np.asarray(points), self.atoms)
+        at = Evaluation(points, atoms)
         shared = at.product(self._factors[0])
         if self.k is not None:
             return shared[None]
@@ -144,21 +161,25 @@ class Pair:
         return np.array([log_product(shared, lower), log_product(shared, upper)])
 
 
-def _within(factors: Iterable[Factor]) -> Iterable[Factor]:
+def _within(factors: Iterable[Factor]) -> list[Factor]:
     """The factors at the bottom of any sums and products."""
+    found: list[Factor] = []
     for factor in factors:
         if isinstance(factor, Pooled):
-            yield from _within(inner for _, member in factor.members for inner in member)
+            found += _within(inner for _, member in factor.members for inner in member)
         elif isinstance(factor, Part):
-            yield from (Part(factor.name, inner) for inner in _within([factor.factor]))
+            found += [Part(factor.name, inner) for inner in _within([factor.factor])]
         else:
-            yield factor
+            found.append(factor)
+    return found
 
 
-def _events(factors: Iterable[Factor]) -> list[Factor]:
-    return [
-        f for f in _within(factors) if isinstance(f.factor if isinstance(f, Part) else f, Event)
-    ]
+def _bare(leaf: Factor) -> Factor:
+    return leaf.factor if isinstance(leaf, Part) else leaf
+
+
+def _events(leaves: Iterable[Factor]) -> list[Factor]:
+    return [leaf for leaf in leaves if isinstance(_bare(leaf), Event)]
 
 
 def _check_order(lower: Array, upper: Array, points: Points, log_scale: float) -> None:

@@ -51,7 +51,7 @@ class Space:
             slices[name] = slice(start, start := start + math.prod(part.shape))
         return slices
 
-    @property
+    @lazy
     def size(self) -> int:
         return sum(math.prod(part.shape) for part in self.parts.values())
 
@@ -61,19 +61,23 @@ class Space:
         return [part for part in self.parts.values() for _ in range(math.prod(part.shape))]
 
     @lazy
+    def has_integers(self) -> bool:
+        return any(isinstance(part, Integer) for part in self.parts.values())
+
+    @lazy
     def labels(self) -> list[str]:
         return [x for name, part in self.parts.items() for x in labels_of(name, part.shape)]
 
     def points(self, coordinates: Array) -> Points:
         """What a user's function takes, from coordinates shaped (point, coordinate)."""
         n, coordinates = len(coordinates), coordinates.view()
-        coordinates.flags.writeable = False
+        coordinates.setflags(write=False)
+        if not self.named:
+            return coordinates.reshape(n, *self.parts[UNNAMED].shape)
         arrays = {
             name: coordinates[:, self.slices[name]].reshape(n, *part.shape)
             for name, part in self.parts.items()
         }
-        if not self.named:
-            return arrays[UNNAMED]
         fixed = {name: np.broadcast_to(x, (n, *x.shape)) for name, x in self.fixed.items()}
         return Named(arrays | fixed, fixed=fixed)
 

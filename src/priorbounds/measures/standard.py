@@ -6,7 +6,7 @@ import numpy as np
 
 from priorbounds import _checks
 from priorbounds._types import Array
-from priorbounds.measures.factors import Atom, Part
+from priorbounds.measures.factors import Atom, Flat, Part
 from priorbounds.measures.measure import Measure, as_measure
 from priorbounds.measures.space import Space
 from priorbounds.measures.supports import Integer, Real
@@ -27,12 +27,12 @@ def reciprocal_variance(p: Array) -> Array:
 
 def lebesgue(support: Any = None) -> Measure:
     """The flat measure on a support, which by default is the real line."""
-    return Measure(flat, support)
+    return Measure(flat, support)._with(factors=(Flat(flat),))
 
 
 def counting(support: Any) -> Measure:
     """Mass 1 on each point of an `Integer` support."""
-    measure = Measure(flat, support)
+    measure = lebesgue(support)
     if not all(isinstance(part, Integer) for part in measure.space.parts.values()):
         raise ValueError(f"A counting measure needs pb.Integer supports, not {support}.")
     return measure

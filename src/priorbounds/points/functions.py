@@ -16,7 +16,6 @@ from priorbounds._lazy import lazy
 from priorbounds._types import Array, Bet, Function, Mask
 from priorbounds.points.named import (
     UNNAMED,
-    Named,
     Points,
     as_named,
     is_parameter,
@@ -157,10 +156,10 @@ class Term:
         if callable(bet):
             result = call(bet, points, self.name)
             return Values(as_rows(result), result.shape[1:], self.name, self.labels)
-        if isinstance(bet, numbers.Real):
-            return Values(np.full((1, size_of(points)), float(bet)), (), self.name)
         if bet is None or isinstance(bet, str):
             return _parameter(points, bet)
+        if isinstance(bet, numbers.Real):
+            return Values(np.full((1, size_of(points)), float(bet)), (), self.name)
         raise TypeError(
             f"{self.name} must be a function of the parameter or a parameter's name, "
             f"not {type(bet).__name__}. For arrays of values, use pb.mean_bounds."
@@ -168,7 +167,7 @@ class Term:
 
 
 def _parameter(points: Points, key: str | None) -> Values:
-    if not isinstance(points, Named):
+    if isinstance(points, np.ndarray):
         if key is None:
             return Values(as_rows(points), points.shape[1:], UNNAMED)
         points = as_named(points)

@@ -87,7 +87,7 @@ def as_named(points: Points) -> Named:
 
 
 def size_of(points: Points) -> int:
-    return len(next(iter(points.values())) if isinstance(points, Named) else points)
+    return len(points if isinstance(points, np.ndarray) else next(iter(points.values())))
 
 
 def take(points: Points, index: Any) -> Points:

@@ -113,6 +113,8 @@ class Answers:
 
     def bounds(self, levels: tuple[int, ...] = ()) -> Bounds:
         """The optima as pairs of a lower and an upper bound, with one warning for any faults."""
+        if not (levels or self.shape or np.count_nonzero(self.faults)):
+            return Bounds(*self.values.ravel().tolist(), *self.errors.ravel().tolist())
         faults = np.maximum(self.faults[0::2], self.faults[1::2])
         errors = [np.where(faults > 0, np.inf, self.errors[side::2]) for side in (0, 1)]
         fields = (self.values[0::2], self.values[1::2], *errors, faults == 0, reasons(faults))

@@ -64,7 +64,7 @@ def sample(measure: Any, size: int, *, rng: Any = None) -> WeightedSample:
     if len(places):
         x, logs = (
             np.vstack([x, places]),
-            np.append(logs, sampler.integrand(places, np.zeros(len(places), np.intp))),
+            np.append(logs, sampler.integrand(places)),
         )
     return WeightedSample(pair.space.points(x), logs + pair.log_scale)
 

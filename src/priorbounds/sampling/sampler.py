@@ -102,7 +102,7 @@ class Sampler:
 
     def _explain_no_mass(self) -> None:
         x = self.target.coordinates(np.zeros((1, self.target.size)))[0]
-        if np.isnan(self.integrand(x, np.zeros(1, np.intp))).any():
+        if np.isnan(self.integrand(x)).any():
             raise self.integrand.undefined(x[0], 0)
         raise NoMassError.at(self.integrand.pair.space.points(x), 0)
 

@@ -68,7 +68,7 @@ class Target:
         x, log_jacobian = self.coordinates(z)
         inside = ~np.isnan(log_jacobian)
         if inside.all():
-            return self.integrand(x, np.zeros(len(x), np.intp)) + log_jacobian
+            return self.integrand(x) + log_jacobian
         f = np.full((1 + (self.integrand.pair.k is None), len(z)), np.nan)
         if inside.any():
             f[:, inside] = self.raw(z[inside])
