@@ -105,3 +105,25 @@ def test_a_loss_may_overflow_at_remote_nodes_of_no_weight(distribution):
     post = pb.MeasureInterval.around(distribution, k=2)
     found = post.bayes_risk(lambda d, t: (d - t) ** 2, pb.Real())
     assert tuple(found) == pytest.approx(tuple(post.variance()), rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda rng: rng.exponential(size=(12, 900)),
+        lambda rng: 1.0 * (rng.random((12, 900)) < 0.5),
+        lambda rng: 1.0 * (np.arange(12)[:, None] != rng.integers(12, size=900)),
+        lambda rng: np.sin(np.arange(1, 13)[:, None] * rng.normal(size=900)),
+        lambda rng: rng.random((450, 40)),
+        lambda rng: rng.random((12, 7)),
+    ],
+)
+@pytest.mark.parametrize("ratio", [1.01, 3, 1e4])
+def test_games_with_many_decisions_in_play_match_an_lp(make, ratio):
+    rng = np.random.default_rng(1)
+    losses = make(rng)
+    l = rng.random(losses.shape[1]) * (rng.random(losses.shape[1]) < 0.9)
+    u = np.where(rng.random(len(l)) < 0.9, ratio * (l + 0.01), l)
+    post, loss, decisions = tabled(losses, l, u)
+    expected = lp_upper_risk(losses, l, u)
+    assert post.bayes_risk(loss, decisions).upper == pytest.approx(expected, abs=1e-8)

@@ -163,6 +163,21 @@ def test_skewed_and_one_sided_credible_intervals():
     assert_holds(equal, (quantiles(shape, 0.05)[0], quantiles(shape, 0.95)[1]))
 
 
+@pytest.mark.parametrize("shape", [stats.lognorm(2), stats.gamma(1.2), stats.beta(5, 1.05)])
+@pytest.mark.parametrize(("k", "level"), [(1, 0.5), (3, 0.9)])
+def test_a_shortest_interval_that_all_but_reaches_an_end(shape, k, level):
+    tails = (1 - level) / (1 - level + level * k)
+
+    def ends(logit):
+        return shape.ppf(tails * special.expit(logit)), shape.isf(tails * special.expit(-logit))
+
+    logit = optimize.brentq(lambda z: np.diff(shape.logpdf(ends(z)))[0], -30, 30)
+    found = around(shape, k=k).credible_interval(level)
+    errors = np.array([found.lower_error, found.upper_error])
+    assert np.all(np.abs(np.subtract(tuple(found), ends(logit))) <= errors)
+    assert errors.max() < 1e-5
+
+
 def test_levels_0_and_1_are_the_ends_of_the_supports():
     found = (
         pb.MeasureInterval.stable_estimation(-1, 2, beta=0, gamma=1)

@@ -2,7 +2,8 @@
 
 `below[m, row, i]` is the mass of the first i points under L (m = 0) or U (m = 1), and
 `above[m, row, i]` that of the rest. Each is summed from its own end, so a small tail keeps its
-digits. Rows that share their weights share one row of masses.
+digits. Rows that share their weights share one row of masses. Where there is a `mix`, U stands for
+mix U + (1 - mix) L.
 """
 
 from libc.math cimport INFINITY, cbrt, fabs, hypot, sqrt
@@ -23,6 +24,7 @@ cdef struct Table:
     const double* noise
     double* out
     int side
+    double mix
 
 
 cdef inline const double* masses(
@@ -30,6 +32,15 @@ cdef inline const double* masses(
 ) noexcept nogil:
     row = row if table.weight_rows > 1 else 0
     return array + (measure * table.weight_rows + row) * (table.n + 1)
+
+
+cdef inline double mixed(
+    const Table* table, const double* array, int measure, Py_ssize_t row, Py_ssize_t i
+) noexcept nogil:
+    cdef double lower = masses(table, array, 0, row)[i]
+    if measure == 0:
+        return lower
+    return table.mix * masses(table, array, 1, row)[i] + (1 - table.mix) * lower
 
 
 cdef inline double nudged(double level) noexcept nogil:
@@ -55,15 +66,15 @@ cdef int accumulate_row(void* context, Py_ssize_t row, double* _scratch) noexcep
 cdef int quantile_row(void* context, Py_ssize_t row, double* _scratch) noexcept nogil:
     """The first x with (1 - q) A(<= x) >= q B(> x): A is U for the lower bound, and B the other."""
     cdef const Table* table = <const Table*>context
-    cdef const double* below = masses(table, table.below, 1 - table.side, row)
-    cdef const double* above = masses(table, table.above, table.side, row)
     cdef Py_ssize_t level, low, high, middle
-    cdef double q
+    cdef double q, below, above
     for level in range(table.count):
         q, low, high = nudged(table.asked[level * table.rows + row]), 1, table.n
         while low < high:
             middle = (low + high) // 2
-            if below[middle] > 0 and (1 - q) * below[middle] >= q * above[middle] * (1 - MASS_TIE):
+            below = mixed(table, table.below, 1 - table.side, row, middle)
+            above = mixed(table, table.above, table.side, row, middle)
+            if below > 0 and (1 - q) * below >= q * above * (1 - MASS_TIE):
                 high = middle
             else:
                 low = middle + 1
@@ -87,8 +98,8 @@ cdef int split_row(void* context, Py_ssize_t row, double* _scratch) noexcept nog
                 high = middle
         out = table.out + 4 * level * table.rows + row
         for m in range(2):
-            out[2 * m * table.rows] = masses(table, table.below, m, row)[low]
-            out[(2 * m + 1) * table.rows] = masses(table, table.above, m, row)[low]
+            out[2 * m * table.rows] = mixed(table, table.below, m, row, low)
+            out[(2 * m + 1) * table.rows] = mixed(table, table.above, m, row, low)
     return 0
 
 
@@ -188,11 +199,11 @@ cdef void end_errors(
 
 cdef Table table_of(
     const double[:, ::1] values, const double[:, :, ::1] below, const double[:, :, ::1] above,
-    const double[:, ::1] asked, double* out,
+    const double[:, ::1] asked, double* out, double mix,
 ):
     return Table(
         &values[0, 0], &below[0, 0, 0], &above[0, 0, 0], values.shape[0], values.shape[1],
-        below.shape[1], asked.shape[0], &asked[0, 0], NULL, out, 0,
+        below.shape[1], asked.shape[0], &asked[0, 0], NULL, out, 0, mix,
     )
 
 
@@ -205,16 +216,16 @@ def accumulate(const double[:, :, ::1] weights, double[:, :, :, ::1] out):
     run_rows(accumulate_row, &table, rows, 0, 2.0 * table.count)
 
 
-def quantiles(values, below, above, levels, int side, double[:, ::1] out):
+def quantiles(values, below, above, levels, int side, double[:, ::1] out, double mix=1):
     """Fill `out` with the lower (side 0) or upper bounds at `levels`; both are (level, row)."""
-    cdef Table table = table_of(values, below, above, levels, &out[0, 0])
+    cdef Table table = table_of(values, below, above, levels, &out[0, 0], mix)
     table.side = side
     run_rows(quantile_row, &table, table.rows, 0, 50.0 * table.rows * table.count)
 
 
-def split(values, below, above, cuts, double[:, :, ::1] out):
+def split(values, below, above, cuts, double[:, :, ::1] out, double mix=1):
     """Fill `out`, shaped (cut, 4, row), with L(<= x), L(> x), U(<= x) and U(> x)."""
-    cdef Table table = table_of(values, below, above, cuts, &out[0, 0, 0])
+    cdef Table table = table_of(values, below, above, cuts, &out[0, 0, 0], mix)
     run_rows(split_row, &table, table.rows, 0, 50.0 * table.rows * table.count)
 
 
@@ -224,6 +235,6 @@ def shortest(values, below, above, level, const double[::1] noise, double[:, ::1
     The rows are its ends and the mixture's mass to its left. Given the `noise` in the mass
     outside it, the ends' standard errors take their place.
     """
-    cdef Table table = table_of(values, below, above, level, &out[0, 0])
+    cdef Table table = table_of(values, below, above, level, &out[0, 0], 1)
     table.noise = &noise[0] if noise is not None else NULL
     run_rows(shortest_row, &table, table.rows, 0, <double>table.rows * table.n)

@@ -11,11 +11,13 @@ import numpy as np
 
 from priorbounds._types import Array
 from priorbounds.bounds.quantile import equal_tailed, shortest, split_intervals
+from priorbounds.errors import AccuracyError
 from priorbounds.points.functions import Term
 from priorbounds.points.payoffs import Answers, side_by_side
 from priorbounds.points.source import Query, Source
 
 _LOGITS = np.array([-14, -9, -6, -4, *np.linspace(-3, 3, 9), 4, 6, 9, 14])
+_DEEP = np.array([18, 22, 26, np.inf])
 _STENCIL = np.arange(-2.0, 3)
 
 
@@ -25,29 +27,54 @@ def shortest_interval(source: Source, term: Term, level: float, lenient: bool = 
     if level in (0, 1):
         return source.answer(Query(partial(equal_tailed, level=level), term))
     tried = source.answer(_query(term, level, _LOGITS, rough=True))
-    parts = []
-    for row in range(len(tried.labels)):
-        with np.errstate(invalid="ignore"):
-            widths = np.nan_to_num(tried.values[1::2, row] - tried.values[::2, row], nan=np.inf)
-        parts.append(_polished(source, term.entry(row), level, widths))
+    parts = [_polished(source, term.entry(i), level, x) for i, x in enumerate(_widths(tried).T)]
     return side_by_side(parts, tried.shape, tried.labels)
 
 
+def _widths(intervals: Answers) -> Array:
+    with np.errstate(invalid="ignore"):
+        widths = intervals.values[1::2] - intervals.values[::2]
+    return np.where(np.isnan(widths), np.inf, widths)
+
+
 def _query(term: Term, level: float, logits: Array, rough: bool = False) -> Query:
-    shares = (1 + np.tanh(logits / 2)) / 2
-    return Query(partial(split_intervals, level=level, shares=shares), term, rough=rough)
+    return Query(
+        partial(split_intervals, level=level, shares=1 / (1 + np.exp(-logits))), term, rough=rough
+    )
 
 
 def _polished(source: Source, term: Term, level: float, widths: Array) -> Answers:
+    """The shortest interval, from the rough widths at `_LOGITS`."""
+    close = widths <= 1.02 * widths.min()  # as far as rough widths can tell
+    if not (close[0] or close[-1]):
+        return _between(source, term, level, _LOGITS, widths)
+    # The density may be greatest at an end of its support, or so near one as to seem it.
+    wanted = np.convolve(close, np.ones(3), "same") > 0
+    logits = np.concatenate(
+        [-_DEEP[::-1][: 4 * int(close[0])], _LOGITS[wanted], _DEEP[: 4 * int(close[-1])]]
+    )
+    try:
+        answers = source.answer(_query(term, level, logits))
+        tried = replace(answers, faults=0 * answers.faults).bounds(logits.shape)
+    except AccuracyError as error:  # floats are sparse at some ends, which the errors show
+        tried = error.estimate
+    ends, noise = np.array([tried.lower, tried.upper]), tried.lower_error + tried.upper_error
+    with np.errstate(invalid="ignore"):
+        widths = np.nan_to_num(ends[1] - ends[0], nan=np.inf, posinf=np.inf)
+    least = widths - noise <= (widths + noise).min()
+    for order in (np.arange(len(logits)), np.arange(len(logits))[::-1]):
+        if least[end := order[0]] and np.isinf(logits[end]):
+            found = source.answer(_query(term, level, logits[[end]]))
+            wider = order[np.argmin(least[order])]  # the true ends lie short of this one's
+            return replace(found, errors=found.errors + np.abs(ends[:, [wider]] - ends[:, [end]]))
+    finite = np.isfinite(logits)
+    return _between(source, term, level, logits[finite], widths[finite])
+
+
+def _between(source: Source, term: Term, level: float, logits: Array, widths: Array) -> Answers:
     """Close in on the least width, by a quartic through five where it is smooth."""
-    best = int(np.argmin(widths))
-    for end in (0, -1):  # a density that is greatest at an end of its support
-        if widths[end] == widths[best]:
-            found = source.answer(_query(term, level, np.inf * _LOGITS[[end]]))
-            if found.values.item(1) - found.values.item(0) <= widths[end] * (1 + 1e-4):
-                return found
-    best = int(np.clip(best, 1, len(widths) - 2))
-    centre, step = _LOGITS[best], (_LOGITS[best + 1] - _LOGITS[best - 1]) / 4
+    best = int(np.clip(np.argmin(widths), 1, len(widths) - 2))
+    centre, step = logits[best], (logits[best + 1] - logits[best - 1]) / 4
     for _ in range(40):
         found = source.answer(_query(term, level, centre + step * _STENCIL))
         ends, errors = found.values.reshape(5, 2), found.errors.reshape(5, 2)

@@ -1,14 +1,12 @@
 """The ranges of quantiles and of the distribution function, and credible intervals."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from priorbounds._core import quantiles
 from priorbounds._types import Array
 from priorbounds.bounds.probability import from_masses
 from priorbounds.points.payoffs import Optimum, Payoffs
-from priorbounds.points.weights import CAP, Weights
+from priorbounds.points.weights import CAP
 
 
 def cdf(payoffs: Payoffs, cuts: Array) -> list[Optimum]:
@@ -65,38 +63,35 @@ def split_intervals(payoffs: Payoffs, level: float, shares: Array) -> list[Optim
     An end with (1 - a) L + a U beyond it equal to p (1 - a) L(1) is a bound on the quantile at
     p (1 - a), in the class whose upper measure is a mixture of U and L.
     """
-    scaled, optima = payoffs.scaled, []
-    for share in shares:
-        for side, tail in enumerate((1 - level) * np.array([share, 1 - share])):
-            weight = level / (1 - tail)
-            upper = weight * scaled.member(True) + (1 - weight) * scaled.member(False)
-            mixed = replace(payoffs, weights=Weights(scaled.lower, upper))
-            optima += _one_side(mixed, np.array([1 - tail if side else tail]), side)
-    return optima
+    return [
+        _one_side(payoffs, np.array([1 - tail if side else tail]), side, level / (1 - tail))[0]
+        for share in shares
+        for side, tail in enumerate((1 - level) * np.array([share, 1 - share]))
+    ]
 
 
 def _for_rows(numbers: Array, payoffs: Payoffs) -> Array:
     return np.repeat(numbers[:, None], len(payoffs.b), axis=1)
 
 
-def _search(payoffs: Payoffs, levels: Array, side: int) -> Array:
+def _search(payoffs: Payoffs, levels: Array, side: int, mix: float) -> Array:
     # Where L is void a member may sit on one point, whatever the level.
     levels = np.where(payoffs.scaled.void, float(side), levels)
     found = np.empty_like(levels)
-    quantiles.quantiles(*payoffs.ordered.tables, levels, side, found)
+    quantiles.quantiles(*payoffs.ordered.tables, levels, side, found, mix)
     return found
 
 
-def _one_side(payoffs: Payoffs, levels: Array, side: int) -> list[Optimum]:
-    b, weights, sign = payoffs.b, payoffs.scaled, 1 - 2 * side
+def _one_side(payoffs: Payoffs, levels: Array, side: int, mix: float = 1.0) -> list[Optimum]:
+    b, weights, sign = payoffs.b, payoffs.scaled.narrowed(mix), 1 - 2 * side
 
     def optimum(q: float, x: Array) -> Optimum:
         def error(noise: Array) -> Array:
             """Woodruff's method: the spread of the quantiles at the levels that noise allows."""
             masses = np.empty((1, 4, len(b)))
-            quantiles.split(*payoffs.ordered.tables, x[None], masses)
+            quantiles.split(*payoffs.ordered.tables, x[None], masses, mix)
             shift = 1.96 * noise / (masses[0, 2 - 2 * side] + masses[0, 1 + 2 * side])
-            low, high = _search(payoffs, np.clip([q - shift, q + shift], 0, 1), side)
+            low, high = _search(payoffs, np.clip([q - shift, q + shift], 0, 1), side, mix)
             longer = np.maximum(high - x, x - low)  # tails are lopsided, so it counts twice
             return np.asarray((high - low + longer) / (3 * 1.96))
 
@@ -108,4 +103,4 @@ def _one_side(payoffs: Payoffs, levels: Array, side: int) -> list[Optimum]:
             return found
         return found.unless(np.ones(len(b), bool), payoffs.tails.ends(int(q == side))[int(q)])
 
-    return list(map(optimum, levels, _search(payoffs, _for_rows(levels, payoffs), side)))
+    return list(map(optimum, levels, _search(payoffs, _for_rows(levels, payoffs), side, mix)))

@@ -53,7 +53,7 @@ class Listed:
             return mixture, [mixture]
 
         first = mean_query(self.loss, [[(1.0, self.minimax())]])
-        return settled(self.source, self.loss, first, search)
+        return settled(self.source, Losses(self.loss, self.source.payoffs(first)), search)
 
     def undominated(self) -> list[Any]:
         """The decisions that no other beats under every member."""
@@ -72,4 +72,4 @@ class Listed:
                     kept.append(i)
             return [self.decisions[i] for i in sorted(kept)], close
 
-        return settled(self.source, self.loss, self._query, search)
+        return settled(self.source, Losses(self.loss, self.source.payoffs(self._query)), search)

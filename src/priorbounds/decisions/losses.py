@@ -75,24 +75,21 @@ class Losses:
 
 
 def settled(
-    source: Source,
-    loss: LossFunction,
-    query: Query,
-    search: Callable[[Losses], tuple[T, Sequence[Combination]]],
+    source: Source, losses: Losses, search: Callable[[Losses], tuple[T, Sequence[Combination]]]
 ) -> T:
     """The result of a search of the source's points.
 
     Quadrature chooses its points for the bets in hand, so the search is repeated on the points
     chosen for the combinations that it found, until their bounds stand still.
     """
-    payoffs, last = source.payoffs(query), np.array(np.nan)
+    last = np.array(np.nan)
     for _ in range(4):
-        result, combinations = search(Losses(loss, payoffs))
-        refined = source.payoffs(mean_query(loss, combinations))
-        if refined.points is payoffs.points:
+        result, combinations = search(losses)
+        refined = source.payoffs(mean_query(losses.loss, combinations))
+        if refined.points is losses.payoffs.points:
             break
         bounds = solve(refined.b, None, refined.scaled)[:2]
         if np.all(np.abs(bounds - last) <= 1e-9 * np.abs(bounds).max(axis=0)):
             break
-        payoffs, last = refined, bounds
+        losses, last = Losses(losses.loss, refined), bounds
     return result

@@ -7,8 +7,10 @@ a grid over the decisions that could be best, and refine every promising part of
 from __future__ import annotations
 
 import heapq
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -35,8 +37,18 @@ class Continuous:
     support: Real
 
     def _settled(self, search: Callable[[_Landscape], tuple[T, list[Combination]]]) -> T:
-        mass = Query(ratio, Term(1.0))
-        return settled(self.source, self.loss, mass, lambda x: search(_Landscape(x, self.support)))
+        def on_points(losses: Losses) -> tuple[T, list[Combination]]:
+            return search(
+                self._first if losses is self._first.losses else _Landscape(losses, self.support)
+            )
+
+        return settled(self.source, self._first.losses, on_points)
+
+    @lazy
+    def _first(self) -> _Landscape:
+        """That on the points that the source chooses for its mass, where every search begins."""
+        payoffs = self.source.payoffs(Query(ratio, Term(1.0)))
+        return _Landscape(Losses(self.loss, payoffs), self.support)
 
     def _best(self, side: int) -> float:
         """The decision with the least lower (side 0) or upper mean loss."""
@@ -180,18 +192,18 @@ class _Landscape:
         """
         best = min(zip(self.lower, self.grid.tolist(), strict=True))
         slack = 1e-12 * (self.upper.min() - best[0]) + 1e-14 * abs(best[0])
-        cells = [
-            (-np.inf, a, b)
-            for a, b in zip(self.grid[:-1].tolist(), self.grid[1:].tolist(), strict=True)
-        ]
+        cells = [(-np.inf, a, b) for a, b in itertools.pairwise(self.grid.tolist())]
+        of = lru_cache(8)(self.losses.of)  # neighbouring cells share their ends
         for _ in range(_MAX_CELLS):
             if not cells or cells[0][0] >= best[0] - slack:
                 break
             _, a, b = heapq.heappop(cells)
             middle = a / 2 + b / 2
-            left, centre, right = (self.losses.of(d) for d in (a, middle, b))
+            left, centre, right = of(a), of(middle), of(b)
             bend = np.abs(left + right - 2 * centre)
-            at_a, here, at_b = self.losses.means(np.array([left - bend, centre, right - bend]))[0]
+            at_a, here, at_b = (
+                self.losses.means(x)[0, 0] for x in (left - bend, centre, right - bend)
+            )
             best = min(best, (here, middle))
             if a < middle < b:
                 heapq.heappush(cells, (min(at_a, here), a, middle))

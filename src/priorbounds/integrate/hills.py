@@ -71,7 +71,7 @@ class Hills:
             masses = (cover.inner.densities[0] * np.outer(*[cover.rule.weights] * 2)).ravel()
             whole = np.isfinite(masses).all() and masses.any()
             lone = whole and not islands.on_plane(self.integrand, cover.coordinates, masses)
-            return (np.empty(0), np.empty(0)) if lone else None
+            return (np.empty(0), np.empty((0, 0))) if lone else None
         return cover.sweep if islands.one_peak(*cover.sweep, cover.top.log_mass) else None
 
     @property
@@ -89,8 +89,8 @@ class Hills:
             if self.integrand.pair.space.size > 1:
                 known = PlaneCover(*given)
             else:
-                sweep = self.integrand.fineness and attempt == self._attempts[0]
-                known = LineCover(*given, bool(sweep))
+                first = attempt is self._attempts[0]
+                known = LineCover(*given, first and self.integrand.likelihood is None)
             self._covers[attempt] = known
         return known
 
@@ -114,7 +114,7 @@ class Hills:
                 found = Means(table, np.zeros(count, bool), bet)
             rtol = attainable(self.rtol, self.loosest, cover.top.log_mass)
             solution = Solution(cover.top, cover.inner, bet.rows, power, k, rtol)
-            swept = self.integrand.fineness and self.swept  # shows what lies between the nodes
+            swept = self.integrand.likelihood is None and self.swept  # it sees between the nodes
             misfit = cover.top.misfit(*swept) if swept else 0.0
             solution.judge(
                 cover.beyond(term, solution.about, power), misfit, found.table, found.solved

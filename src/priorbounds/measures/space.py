@@ -70,10 +70,12 @@ class Space:
 
     def points(self, coordinates: Array) -> Points:
         """What a user's function takes, from coordinates shaped (point, coordinate)."""
-        n, coordinates = len(coordinates), coordinates.view()
+        n = len(coordinates)
+        shape = (self.size,) if self.named else self.parts[UNNAMED].shape
+        coordinates = coordinates.reshape(n, *shape)  # a view, which may be locked
         coordinates.setflags(write=False)
         if not self.named:
-            return coordinates.reshape(n, *self.parts[UNNAMED].shape)
+            return coordinates
         arrays = {
             name: coordinates[:, self.slices[name]].reshape(n, *part.shape)
             for name, part in self.parts.items()

@@ -50,6 +50,14 @@ class Scaled:
             return np.asarray(upper if at_upper else lower)
         return np.where(at_upper, upper, lower)
 
+    def narrowed(self, mix: float) -> Scaled:
+        """The class whose upper measure is mix U + (1 - mix) L."""
+        if mix == 1:
+            return self
+        if self.upper is None:
+            return replace(self, k=mix * self.k + (1 - mix))
+        return replace(self, upper=mix * self.member(True) + (1 - mix) * self.member(False), k=1.0)
+
     def totals(self, b: Array) -> Array:
         """L(b) for each row. Points of no weight, added at the end, change no bit of it."""
         sums = self.signed_sums(b)
