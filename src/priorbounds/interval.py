@@ -22,7 +22,7 @@ from priorbounds.bounds import (
     tipping,
 )
 from priorbounds.bounds.credible import shortest_interval
-from priorbounds.bounds.density import density
+from priorbounds.bounds.density import Densities
 from priorbounds.bounds.variance import variance
 from priorbounds.calibration import pair_from_quantiles
 from priorbounds.decisions import risk
@@ -228,14 +228,12 @@ class MeasureInterval:
         the jump. Levels 0 and 1 give the ends of a member's support.
         """
         levels = _checks.levels(q, "q")
-        return self._ask(partial(quantile.quantile, levels=levels.ravel()), bet).bounds(
-            levels.shape
-        )
+        return quantile.at_each(self._source, quantile.quantile, Term(bet), levels)
 
     def cdf(self, x: ArrayLike, bet: Bet = None) -> Bounds:
         """The range of P(b <= x), with the axes of ``x`` before the bet's."""
         cuts = _checks.places(x, "x")
-        return self._ask(partial(quantile.cdf, cuts=cuts.ravel()), bet).bounds(cuts.shape)
+        return quantile.at_each(self._source, quantile.cdf, Term(bet), cuts)
 
     def density(self, x: ArrayLike, bet: Bet = None) -> Bounds:
         """The range of the density of a continuous bet, with the axes of ``x`` before the bet's.
@@ -244,7 +242,8 @@ class MeasureInterval:
         """
         places = _checks.places(x, "x")
         _checks.finite(places, "x")
-        return density(self._whole("density"), Term(bet), places.ravel()).bounds(places.shape)
+        query = Query(Densities(places.ravel()), Term(bet))
+        return self._whole("density").answer(query).bounds(places.shape)
 
     def credible_interval(self, level: float, bet: Bet = None, *, kind: str = "shortest") -> Bounds:
         """An interval that has probability at least ``level`` under every member.

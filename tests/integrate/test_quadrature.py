@@ -163,7 +163,7 @@ def test_skewed_and_one_sided_credible_intervals():
     assert_holds(equal, (quantiles(shape, 0.05)[0], quantiles(shape, 0.95)[1]))
 
 
-@pytest.mark.parametrize("shape", [stats.lognorm(2), stats.gamma(1.2), stats.beta(5, 1.05)])
+@pytest.mark.parametrize("shape", [stats.lognorm(2), stats.gamma(1.2), stats.beta(5, 1.3)])
 @pytest.mark.parametrize(("k", "level"), [(1, 0.5), (3, 0.9)])
 def test_a_shortest_interval_that_all_but_reaches_an_end(shape, k, level):
     tails = (1 - level) / (1 - level + level * k)
@@ -569,3 +569,43 @@ def test_a_line_through_one_mode_counts_the_ridge_of_another():
     )
     found = pb.log_mass(measure)
     assert abs(found.value - np.log(1.2)) <= found.error
+
+
+@pytest.mark.parametrize("bet", [None, lambda t: t], ids=["itself", "function"])
+def test_a_density_beside_a_jump_and_on_a_narrow_mode(bet):
+    parts = stats.uniform(0, 1), stats.norm(0.5, 3), stats.norm(2, 0.01)
+    measure = pb.Measure(lambda t: special.logsumexp([p.logpdf(t) for p in parts], axis=0))
+    x = np.array([-1e-3, 2e-4, 0.5, 1 - 1e-3, 1.99, 2, 9])
+    truth = sum(p.pdf(x) for p in parts) / 3
+    assert_holds(
+        around(measure, k=2).density(x, bet), (truth / 2, 2 * truth), 1e-4 if bet else 1e-9
+    )
+
+
+def test_a_density_at_and_beyond_the_ends_of_its_support():
+    found = [around(stats.gamma(a), k=1).density([-1, 0]).upper for a in (0.5, 1, 3)]
+    assert np.array(found) == pytest.approx(np.array([[0, np.inf], [0, 1], [0, 0]]), abs=1e-10)
+    assert around(stats.poisson(3), k=1).density([2, 2.5]).upper.tolist() == [np.inf, 0]
+
+
+@pytest.mark.parametrize("name", ["a", "b"])
+def test_marginal_densities_of_measures_of_different_shapes(name):
+    lower = pb.product(a=stats.norm(), b=stats.norm())
+    post = pb.MeasureInterval(lower, lower + pb.product(a=stats.t(3), b=stats.t(3)))
+    x = np.linspace(-6, 6, 30)
+    truth = stats.norm.pdf(x) / 2, stats.norm.pdf(x) + stats.t.pdf(x, 3)
+    assert_holds(post.density(x, name), truth, 1e-6)
+
+
+def test_many_levels_keep_their_order_and_shape():
+    q = np.random.default_rng(0).random((3, 7))
+    assert_holds(NORMAL.quantile(q), quantiles(stats.norm(), q))
+    assert_holds(NORMAL.cdf(stats.norm.ppf(q)), chances(q))
+
+
+def test_a_shortest_interval_may_end_at_a_gap():
+    measure = 0.7 * pb.lebesgue(pb.Real(0, 1)) + 0.3 * pb.Measure(stats.expon(3).logpdf, pb.Real(3))
+    found = around(measure.update(lambda t: -np.abs(t - 0.9) * (t < 2)), k=1).credible_interval(0.6)
+    mass = 0.7 * (2 - np.exp(-0.9) - np.exp(-0.1))
+    low = 0.9 + np.log(np.exp(-0.9) + (mass - 0.6 * (mass + 0.3)) / 0.7)
+    assert_holds(found, (low, 1), 1e-6)

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from models import plateau, stretched, windowed
@@ -89,6 +91,18 @@ def test_the_band_is_open_below_where_no_draw_went(sign):
         held.append(np.max(low - truth.logpdf(x)) <= np.min(high - truth.logpdf(x)))
         assert np.isfinite(low[(x > 0.8) & (x < 24.8)]).all()
     assert np.mean(held) >= 0.9
+
+
+def test_nothing_is_claimed_of_a_stretch_that_no_draws_reached():
+    truth, windows = stats.lognorm(0.4, scale=2), [(a, a + 2.0) for a in range(12)]
+    rng = np.random.default_rng(0)
+    found = pb.glue([truth.isf(rng.uniform(*truth.sf([b, a]), 3000)) for a, b in windows], windows)
+    place, depth = map(float, re.search(r"draws end at (\S+), (\S+) orders", repr(found)).groups())
+    assert depth == pytest.approx(np.log10(truth.pdf(1.7) / truth.pdf(place)), abs=0.3)
+    prior = pb.MeasureInterval.around(found.as_measure(), k=2)
+    assert prior.update(stats.norm(3, 0.5).logpdf).mean().reliable
+    with pytest.warns(pb.ReliabilityWarning, match="extrapolated"):
+        assert not prior.update(stats.norm(0.2, 0.03).logpdf).mean().reliable
 
 
 def test_a_marginal_becomes_a_prior_with_its_errors():

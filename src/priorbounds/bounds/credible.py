@@ -4,12 +4,15 @@ On fixed points one sweep finds it. Quadrature is accurate only where it has ref
 is flat about its minimum, so there the search is over how the misses divide between the tails.
 """
 
-from dataclasses import replace
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from priorbounds._types import Array
+from priorbounds._types import Array, Faults
 from priorbounds.bounds.quantile import equal_tailed, shortest, split_intervals
 from priorbounds.errors import AccuracyError
 from priorbounds.points.functions import Term
@@ -27,67 +30,95 @@ def shortest_interval(source: Source, term: Term, level: float, lenient: bool = 
     if level in (0, 1):
         return source.answer(Query(partial(equal_tailed, level=level), term))
     tried = source.answer(_query(term, level, _LOGITS, rough=True))
-    parts = [_polished(source, term.entry(i), level, x) for i, x in enumerate(_widths(tried).T)]
+    parts = [
+        _polished(partial(_Intervals.of, source, term.entry(row), level), _widths(ends))
+        for row, ends in enumerate(tried.values.T)
+    ]
     return side_by_side(parts, tried.shape, tried.labels)
 
 
-def _widths(intervals: Answers) -> Array:
+def _query(term: Term, level: float, logits: Array, rough: bool = False) -> Query:
+    shares = 1 / (1 + np.exp(-logits))
+    return Query(partial(split_intervals, level=level, shares=shares), term, rough=rough)
+
+
+def _widths(ends: Array) -> Array:
     with np.errstate(invalid="ignore"):
-        widths = intervals.values[1::2] - intervals.values[::2]
+        widths = ends.ravel()[1::2] - ends.ravel()[::2]
     return np.where(np.isnan(widths), np.inf, widths)
 
 
-def _query(term: Term, level: float, logits: Array, rough: bool = False) -> Query:
-    return Query(
-        partial(split_intervals, level=level, shares=1 / (1 + np.exp(-logits))), term, rough=rough
-    )
+@dataclass(frozen=True)
+class _Intervals:
+    """Those of one scalar at some logits, shaped (logit, end). Beside a gap in the support, or
+    where floats are sparse, quadrature may have ``failed`` on some, whose errors then show it."""
+
+    ends: Array
+    errors: Array
+    faults: Faults
+    failed: AccuracyError | None = None
+
+    @classmethod
+    def of(cls, source: Source, term: Term, level: float, logits: Array) -> _Intervals:
+        try:
+            found = source.answer(_query(term, level, logits))
+        except AccuracyError as error:
+            if (near := error.estimate) is None:
+                raise
+            ends, errors = (
+                np.column_stack([*near]),
+                np.column_stack([near.lower_error, near.upper_error]),
+            )
+            return cls(ends, errors, np.zeros(ends.shape, np.int8), error)
+        return cls(
+            found.values.reshape(-1, 2), found.errors.reshape(-1, 2), found.faults.reshape(-1, 2)
+        )
+
+    def one(self, index: int, blur: Array) -> Answers:
+        ends, errors = self.ends[index], self.errors[index]
+        if self.failed and not errors.max() <= 1e-5 * (ends[1] - ends[0]):
+            raise self.failed
+        return Answers(ends[:, None], (errors + blur)[:, None], self.faults[index, :, None], (), [])
 
 
-def _polished(source: Source, term: Term, level: float, widths: Array) -> Answers:
+def _polished(at: Callable[[Array], _Intervals], widths: Array) -> Answers:
     """The shortest interval, from the rough widths at `_LOGITS`."""
     close = widths <= 1.02 * widths.min()  # as far as rough widths can tell
     if not (close[0] or close[-1]):
-        return _between(source, term, level, _LOGITS, widths)
+        return _between(at, _LOGITS, widths)
     # The density may be greatest at an end of its support, or so near one as to seem it.
-    wanted = np.convolve(close, np.ones(3), "same") > 0
-    logits = np.concatenate(
-        [-_DEEP[::-1][: 4 * int(close[0])], _LOGITS[wanted], _DEEP[: 4 * int(close[-1])]]
-    )
-    try:
-        answers = source.answer(_query(term, level, logits))
-        tried = replace(answers, faults=0 * answers.faults).bounds(logits.shape)
-    except AccuracyError as error:  # floats are sparse at some ends, which the errors show
-        tried = error.estimate
-    ends, noise = np.array([tried.lower, tried.upper]), tried.lower_error + tried.upper_error
-    with np.errstate(invalid="ignore"):
-        widths = np.nan_to_num(ends[1] - ends[0], nan=np.inf, posinf=np.inf)
+    wanted = _LOGITS[np.convolve(close, np.ones(3), "same") > 0]
+    logits = np.concatenate([-_DEEP[::-1]] * int(close[0]) + [wanted] + [_DEEP] * int(close[-1]))
+    tried = at(logits)
+    widths, noise = _widths(tried.ends), tried.errors.sum(axis=1)
     least = widths - noise <= (widths + noise).min()
     for order in (np.arange(len(logits)), np.arange(len(logits))[::-1]):
         if least[end := order[0]] and np.isinf(logits[end]):
-            found = source.answer(_query(term, level, logits[[end]]))
             wider = order[np.argmin(least[order])]  # the true ends lie short of this one's
-            return replace(found, errors=found.errors + np.abs(ends[:, [wider]] - ends[:, [end]]))
+            return tried.one(end, np.abs(tried.ends[wider] - tried.ends[end]))
     finite = np.isfinite(logits)
-    return _between(source, term, level, logits[finite], widths[finite])
+    return _between(at, logits[finite], widths[finite])
 
 
-def _between(source: Source, term: Term, level: float, logits: Array, widths: Array) -> Answers:
+def _between(at: Callable[[Array], _Intervals], logits: Array, widths: Array) -> Answers:
     """Close in on the least width, by a quartic through five where it is smooth."""
     best = int(np.clip(np.argmin(widths), 1, len(widths) - 2))
     centre, step = logits[best], (logits[best + 1] - logits[best - 1]) / 4
     for _ in range(40):
-        found = source.answer(_query(term, level, centre + step * _STENCIL))
-        ends, errors = found.values.reshape(5, 2), found.errors.reshape(5, 2)
-        width, noise = ends[:, 1] - ends[:, 0], errors.sum(axis=1).max()
+        tried = at(centre + step * _STENCIL)
+        width, noise = _widths(tried.ends), tried.errors.sum(axis=1)
         if not np.isfinite(width).all():
-            return source.answer(_query(term, level, np.array([centre])))
-        shift, doubt = _least(width, noise)
-        centre, blur = centre + step * shift, doubt * np.ptp(ends, axis=0) / 4
-        if np.ptp(width) < 300 * noise or blur.max() < 10 * noise:
+            return tried.one(2, np.zeros(2))
+        if tried.failed:  # the search has closed in on a gap, which one neighbour lies across
+            moves = np.abs(np.diff(tried.ends, axis=0))
+            best = int(np.argmin(width + 2 * noise))
+            return tried.one(best, 2 * np.median(moves, axis=0))
+        shift, doubt = _least(width, noise.max())
+        centre, blur = centre + step * shift, doubt * np.ptp(tried.ends, axis=0) / 4
+        if np.ptp(width) < 300 * noise.max() or blur.max() < 10 * noise.max():
             break
         step *= 1.0 if abs(shift) == 2 else float(np.clip(2 * doubt, 0.1, 0.5))
-    found = source.answer(_query(term, level, np.array([centre])))
-    return replace(found, errors=found.errors + blur[:, None])
+    return at(np.array([centre])).one(0, blur)
 
 
 def _least(width: Array, noise: float) -> tuple[float, float]:

@@ -1,12 +1,40 @@
 """The ranges of quantiles and of the distribution function, and credible intervals."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from priorbounds._core import quantiles
 from priorbounds._types import Array
 from priorbounds.bounds.probability import from_masses
-from priorbounds.points.payoffs import Optimum, Payoffs
+from priorbounds.points.functions import Term
+from priorbounds.points.payoffs import Optimum, Payoffs, one_after_another
+from priorbounds.points.source import Query, Source
 from priorbounds.points.weights import CAP
+from priorbounds.results import Bounds
+
+
+def at_each(
+    source: Source, question: Callable[[Payoffs, Array], list[Optimum]], term: Term, numbers: Array
+) -> Bounds:
+    """`cdf` or `quantile` at each of some numbers.
+
+    One sort serves them all, unless the source chooses points or a member for each. Then each would
+    slow the others, so they are asked a few at a time.
+    """
+    size = 8 if source.adaptive else 1 if source.restricted else max(numbers.size, 1)
+    parts = [
+        source.answer(Query(partial(_at, question, numbers.ravel()[start : start + size]), term))
+        for start in range(0, max(numbers.size, 1), size)
+    ]
+    return one_after_another(parts).bounds(numbers.shape)
+
+
+def _at(
+    question: Callable[[Payoffs, Array], list[Optimum]], numbers: Array, payoffs: Payoffs
+) -> list[Optimum]:
+    return question(payoffs, numbers)
 
 
 def cdf(payoffs: Payoffs, cuts: Array) -> list[Optimum]:

@@ -16,7 +16,7 @@ from priorbounds.bounds.tipping import tipping
 from priorbounds.bounds.variance import variance
 from priorbounds.errors import AccuracyError, ImproperError
 from priorbounds.points.functions import Parameters, Term
-from priorbounds.points.payoffs import Answers, Optimum, Payoffs, side_by_side
+from priorbounds.points.payoffs import Answers, Optimum, Payoffs, one_after_another, side_by_side
 from priorbounds.points.source import Query, Source
 from priorbounds.results import Fault, reasons, warn_of
 
@@ -65,10 +65,7 @@ def _apart(source: Source, term: Term, level: float) -> Answers:
         _or_fault(2, partial(shortest_interval, source, term, level, lenient=True)),
         _or_fault(1, partial(source.answer, ask(partial(tipping, threshold=0.0), needs="lower"))),
     ]
-    values, errors, faults = map(
-        np.vstack, zip(*((x.values, x.errors, x.faults) for x in parts), strict=True)
-    )
-    return replace(parts[0], values=values, errors=errors, faults=faults)
+    return one_after_another(parts)
 
 
 def _or_fault(count: int, ask: Callable[[], Answers]) -> Answers:

@@ -42,7 +42,7 @@ def solve_game(losses: Array, weights: Scaled, start: int) -> tuple[Array, Array
             untried, rows = False, np.lexsort([risks, -shares])[:_MAX_CROWD]
             found = Crowded((losses[rows] - centre) / spread, weights).solve(2 * slack / spread)
             if found and (losses @ found[1]).argmin() in rows:
-                return np.bincount(rows, found[0], len(losses)), found[1]
+                return np.bincount(rows, found[0], len(losses)).astype(float), found[1]
         # A query short of the master's answer steadies it, and halves the number of members.
         for trial in (0.3 * shares + 0.7 * best, shares):
             bound, _, chances = greatest(trial @ losses, weights)

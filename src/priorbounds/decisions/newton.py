@@ -27,9 +27,9 @@ class Crowded:
     @lazy
     def _excess(self) -> Array:
         excess = self.weights.member(True) - self.weights.member(False)
-        return np.broadcast_to(excess, (1, self.losses.shape[1]))[0]
+        return np.broadcast_to(excess.ravel(), self.losses.shape[1])
 
-    def _nearest(self, gain: Array, among: Mask, count: int) -> Indices:
+    def _nearest(self, gain: Array, among: Mask | bool, count: int) -> Indices:
         """Some points whose weight can change, and whose gain is nearest zero."""
         distance = np.where(among & (self._excess > 0), np.abs(gain), np.inf)
         near = np.argpartition(distance, min(count, len(gain)) - 1)[:count]
@@ -44,12 +44,12 @@ class Crowded:
             bound, at_upper, chances = greatest(b, self.weights)
             if bound < least:
                 shares, least, risks = shares + step, bound, self.losses @ chances
-                near = self._nearest(b - bound, np.True_, max(15 * m, int(n ** (2 / 3))))
+                near = self._nearest(b - bound, True, max(15 * m, int(n ** (2 / 3))))
                 slopes = self.losses[:, near] - risks[:, None]
                 width = 2 * np.abs(b[near] - bound).max(initial=0)
                 density = self._excess[near] / (width * self.weights.member(at_upper).sum())
                 step = _step((slopes * density) @ slopes.T, risks - bound, shares)
-                hope = -step @ risks
+                hope = -float(step @ risks)
             else:
                 step, hope = step / 3, hope / 3
             if not hope > 0.4 / n:

@@ -38,7 +38,7 @@ class OverMembers:
         return positive / positive.sum(), value
 
     def member_shares(self) -> Array:
-        return np.abs(self.lp.getSolution().row_dual[1:])
+        return np.asarray(np.abs(self.lp.getSolution().row_dual[1:]))
 
 
 class OverPoints:

@@ -10,8 +10,10 @@ import numpy as np
 
 from priorbounds._lazy import lazy
 from priorbounds._types import Array
+from priorbounds.bounds.density import Densities
 from priorbounds.bounds.ratio import ratio
 from priorbounds.errors import ImproperError, improper
+from priorbounds.integrate.densities import densities
 from priorbounds.integrate.hills import Hills
 from priorbounds.integrate.integrand import Integrand, NoMassError
 from priorbounds.integrate.lines import Verdict
@@ -53,6 +55,8 @@ class Integrator:
             values, errors = found.table[:2, :, 0], found.table[2:, :, 0]
             faults = np.zeros(values.shape, np.int8)
             return Answers(values, errors, faults, found.bet.shape, found.bet.labels)
+        if isinstance(query.question, Densities):
+            return densities(self.quadrature, self.answer, query.b, query.question.places)
         if self._needs_tilting(query):
             return self._tilted_answer(query)
         return self._solve(query).answers

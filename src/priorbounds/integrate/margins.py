@@ -23,7 +23,7 @@ def axis_of_bet(term: Term, space: Space) -> int | None:
     if not (term.bet is None or isinstance(term.bet, str | Parameters)) or term.event:
         return None
     marks = [[1.25, 2.75], [2.75, 1.25]]  # the values of each coordinate at two points
-    rows = term.on(space.points(np.array(marks))).rows.tolist()
+    rows = term.on(space.points(np.array(marks)[:, : space.size])).rows.tolist()
     return marks.index(rows[0]) if len(rows) == 1 and rows[0] in marks else None
 
 

@@ -21,6 +21,7 @@ from priorbounds.integrate.lines import Verdict
 from priorbounds.integrate.nodes import Nodes
 from priorbounds.integrate.settings import attainable
 from priorbounds.integrate.steps import Steps
+from priorbounds.integrate.survey import Density
 from priorbounds.integrate.tails import GridTails, OpenEnds, SumTails
 from priorbounds.measures.pair import Pair
 from priorbounds.points.functions import Term, Values
@@ -76,6 +77,12 @@ class Quadrature:
         if axis == 1 - layout.inner_axis:
             return margins.collapsed(layout, grid, error[0])
         return (axis is not None and self._other_margin) or (layout, grid)
+
+    def margin(self, term: Term) -> tuple[int, Density] | None:
+        """The coordinate that a bet is, and the log densities of its marginal measures."""
+        layout, grid = self._first_for(Query(ratio, term))
+        axis = margins.axis_of_bet(term, self.integrand.pair.space)
+        return None if axis is None or grid.outer is not None else (axis, layout.field(None))
 
     @lazy
     def _other_margin(self) -> tuple[Layout, Grid] | None:

@@ -12,7 +12,7 @@ import numpy as np
 from priorbounds._lazy import lazy
 from priorbounds._types import Array
 
-#: The variant that has nothing beyond the range. Those from 0 up each have one of the errors.
+#: The variant that has nothing beyond what was seen. Those from 0 up each have one of the errors.
 CUT_OFF = -1
 VARIANTS = 12
 _VARIANT: ContextVar[int | None] = ContextVar("variant", default=None)
@@ -34,6 +34,7 @@ class EstimatedDensity:
     values: Array
     wiggles: Array
     slopes: Array  # going out of each end
+    seen: tuple[float, float]
 
     @lazy
     def _splines(self) -> list[object]:
@@ -49,8 +50,9 @@ class EstimatedDensity:
             0 if which in (None, CUT_OFF) else 1 + (which or 0) % len(self.wiggles)
         ]
         beyond = np.abs(t - inside)
-        tail = -np.inf if which == CUT_OFF else beyond * self.slopes[(t > inside) * 1]
-        return np.asarray(curve(inside) + np.where(beyond > 0, tail, 0.0))  # type: ignore[operator]
+        values = curve(inside) + np.where(beyond > 0, beyond * self.slopes[(t > inside) * 1], 0.0)  # type: ignore[operator]
+        unseen = (which == CUT_OFF) & ((t < self.seen[0]) | (t > self.seen[1]))
+        return np.where(unseen, -np.inf, values)
 
     def __repr__(self) -> str:
         return "marginal"

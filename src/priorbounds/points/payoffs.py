@@ -144,11 +144,17 @@ def side_by_side(
     parts: Sequence[Answers], shape: tuple[int, ...], labels: Sequence[str]
 ) -> Answers:
     """The answers about a bet, from those about each of its scalars."""
-    values, errors, faults = (
-        np.hstack([getattr(part, name) for part in parts])
-        for name in ("values", "errors", "faults")
-    )
-    return Answers(values, errors, faults, shape, labels)
+    return Answers(*_joined(parts, 1), shape, labels)
+
+
+def one_after_another(parts: Sequence[Answers]) -> Answers:
+    """The answers to several questions about one bet."""
+    return Answers(*_joined(parts, 0), parts[0].shape, parts[0].labels)
+
+
+def _joined(parts: Sequence[Answers], axis: int) -> tuple[Array, Array, Faults]:
+    values, errors, faults = zip(*((x.values, x.errors, x.faults) for x in parts), strict=True)
+    return np.concatenate(values, axis), np.concatenate(errors, axis), np.concatenate(faults, axis)
 
 
 def _shaped(array: NDArray[Any], shape: tuple[int, ...]) -> Any:

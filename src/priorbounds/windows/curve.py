@@ -50,6 +50,10 @@ class Marginal:
     def between(self) -> tuple[float, float]:
         return float(self.x[0]), float(self.x[-1])
 
+    @property
+    def _seen(self) -> tuple[float, float]:
+        return max(self.between[0], self.reached[0]), min(self.between[1], self.reached[1])
+
     def _inside(self, x: ArrayLike) -> Array:
         places, (low, high) = _checks.places(x, "x"), self.between
         slack = 1e-9 * (high - low)
@@ -101,10 +105,12 @@ class Marginal:
         return low, high
 
     def __repr__(self) -> str:
-        depths = (self.values.max() - self.values[[0, -1]]) / math.log(10)
+        depths = (self.values.max() - self.log_density(self._seen)) / math.log(10)
         ends = (
-            f"{shape} at {place:g}, {depth:.1f} orders down"
-            for shape, place, depth in zip(self.ends, self.between, depths, strict=True)
+            f"{shape if place == end else 'the draws end'} at {place:g}, {depth:.1f} orders down"
+            for shape, end, place, depth in zip(
+                self.ends, self.between, self._seen, depths, strict=True
+            )
         )
         mode = self.x[np.argmax(self.values)]
         return f"Marginal({self.label}: mode at {mode:.3g}; {'; '.join(ends)})"
@@ -112,10 +118,11 @@ class Marginal:
     def as_measure(self) -> Measure:
         """This density, with each tail continued in a straight line on the log scale.
 
-        Answers from it include the band's error, and are unreliable where the tails decide them.
+        Answers from it include the band's error, and are unreliable where the tails decide them,
+        or a stretch that no draws reached.
         """
-        density = EstimatedDensity(self.x, self.values, self.wiggles[:12], self._slopes)
-        return Measure(density, self.support, hints=self.between)
+        density = EstimatedDensity(self.x, self.values, self.wiggles[:12], self._slopes, self._seen)
+        return Measure(density, self.support, hints=[*self.between, *self._seen])
 
     def plot(self, ax: Any = None) -> Any:
         """The density on a log scale, with its band. Takes and returns matplotlib Axes."""
