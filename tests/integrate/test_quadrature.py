@@ -609,3 +609,10 @@ def test_a_shortest_interval_may_end_at_a_gap():
     mass = 0.7 * (2 - np.exp(-0.9) - np.exp(-0.1))
     low = 0.9 + np.log(np.exp(-0.9) + (mass - 0.6 * (mass + 0.3)) / 0.7)
     assert_holds(found, (low, 1), 1e-6)
+
+
+@pytest.mark.parametrize("threshold", np.geomspace(2, 20, 25))
+def test_a_tipping_k_far_out_in_a_tail(threshold):
+    under = threshold * stats.gamma.cdf(threshold, 38) - 38 * stats.gamma.cdf(threshold, 39)
+    found = around(stats.gamma(38), k=2).tipping_k(None, threshold)
+    assert found.value == pytest.approx(1 + (38 - threshold) / under, rel=1e-8)

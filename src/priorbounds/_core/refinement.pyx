@@ -120,6 +120,9 @@ cdef class Cuts:
             width = min(width + 2 * bend * bend * gap * gap * gap, 0.7 * gap) + 64 * ulp(root)
             self.add(i, root - width)
             self.add(i, root + width)
+            # Across a kink, the root seems to lie by the gentler side wherever it really is.
+            if j in (0, NODES - 2) and min(root - e.a, e.b - root) < 0.02 * gap:
+                self.add(i, x[1 if j == 0 else j])
         return found
 
     cdef int at_roughness(self, Py_ssize_t i, const double* terms, int parts) except -1:
