@@ -238,7 +238,7 @@ class MeasureInterval:
     def density(self, x: ArrayLike, bet: Bet = None) -> Bounds:
         """The range of the density of a continuous bet, with the axes of ``x`` before the bet's.
 
-        On given points or a sample it is smoothed, by a normal kernel.
+        On given points or a sample it is smoothed by a kernel, whose bias is in the error.
         """
         places = _checks.places(x, "x")
         _checks.finite(places, "x")

@@ -38,18 +38,26 @@ class Model:
     def adaptive(self) -> bool:
         return self.settings.integrates(self.pair.space.size)
 
+    @property
+    def _hinted(self) -> Pair:
+        if not self.pair.pools:
+            return self.pair
+        from priorbounds.sampling.spikes import with_spikes
+
+        return with_spikes(self.pair)
+
     @lazy
     def integrator(self) -> Integrator:
         from priorbounds.integrate.integrator import Integrator
 
-        return Integrator(self.pair, self.settings)
+        return Integrator(self._hinted, self.settings)
 
     @lazy
     def sampler(self) -> Sampler:
         from priorbounds.integrate.integrand import Integrand
         from priorbounds.sampling.sampler import Sampler
 
-        return Sampler(Integrand(self.pair), self.settings)
+        return Sampler(Integrand(self._hinted), self.settings)
 
     def answer(self, query: Query) -> Answers:
         answers = self._answer(query)

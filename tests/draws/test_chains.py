@@ -192,3 +192,22 @@ def test_risks_from_draws_have_errors():
     risk, variance = post.bayes_risk(lambda d, t: (d - t) ** 2, pb.Real()), post.variance()
     assert (*risk, risk.upper_error) == pytest.approx((*variance, variance.upper_error), rel=1e-2)
     assert 0 < post.decide(lambda d, t: abs(d - t), [-1, 0, 1]).minimax_risk_error < 0.03
+
+
+@pytest.mark.parametrize(
+    ("parts", "x"),
+    [
+        ([stats.norm()], [-2, 0, 1]),
+        ([stats.expon()], [0.01, 0.1, 1]),
+        ([stats.norm(-10, 0.1), stats.norm(10, 2)], [-10, -9.9, 11]),
+    ],
+    ids=["smooth", "cut off", "narrow and wide"],
+)
+def test_the_errors_of_a_density_cover_its_bias(parts, x):
+    truth, held = np.mean([part.pdf(x) for part in parts], axis=0), []
+    for rng in map(np.random.default_rng, range(100)):
+        draws = np.choose(rng.integers(len(parts), size=4000), [p.rvs(4000, rng) for p in parts])
+        found = pb.from_draws(draws, k=2).density(x)
+        held.append(np.abs(found.upper - 2 * truth) < 1.96 * found.upper_error)
+        assert np.all(found.upper_error < 0.25 * 2 * truth)
+    assert np.all(np.mean(held, axis=0) > 0.88)

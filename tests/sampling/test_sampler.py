@@ -251,3 +251,21 @@ def test_tempering_takes_over_where_a_bet_magnifies_uneven_weights():
     found = pb.MeasureInterval.around(measure, k=4).using(rng=2).variance("a")
     truth = pb.MeasureInterval.around(stats.gamma(2), k=4).variance()
     assert abs(found.upper - truth.upper) < 3 * found.upper_error < 0.6
+
+
+def test_a_third_mode_is_not_hidden_by_the_second():
+    centres, sds = np.array([[0, 0, 0], [7, 0, 0], [0, -9, 6]]), np.array([1, 1.5, 0.5])
+
+    def log_density(t):
+        squares = np.square(t[:, None] - centres).sum(axis=2) / sds**2
+        return special.logsumexp(-squares / 2 - 3 * np.log(sds), axis=1)
+
+    for seed in range(6):
+        post = around(pb.Measure(log_density, pb.Real(shape=3)), k=1).using(rng=seed)
+        assert scores(post.mean(), [centres.mean(axis=0)] * 2).max() < 5
+
+
+def test_the_ends_of_a_shortest_interval_cover():
+    half = stats.norm.isf(0.2 / (0.2 + 0.8 * 2) / 2)
+    found = [normal(3, seed=seed).credible_interval(0.8) for seed in range(15)]
+    assert np.mean([scores(x, [[-half], [half]]) < 1.96 for x in found]) > 0.88

@@ -25,7 +25,7 @@ def shares(payoffs: Payoffs, weigh: list[tuple[Array, Array | None]]) -> list[Op
 
 @dataclass(frozen=True, eq=False)
 class Densities:
-    """The `Question` of the density at some places, which on points is smoothed by a normal kernel.
+    """The `Question` of the density at some places, which on points is smoothed by a kernel.
 
     Quadrature knows the measures between its points, and answers it in its own way.
     """
@@ -38,10 +38,47 @@ class Densities:
         if np.any(high.value == low.value):
             raise ValueError("The bet has no density: half its mass is at one value.")
         weights = np.broadcast_to(top.scaled.member(True), b.shape)
-        effective = weights.sum(axis=1) ** 2 / np.square(weights).sum(axis=1)
+        weights = weights / weights.sum(axis=1, keepdims=True)
         # Narrower than Silverman's rule, so that the bias is small beside the error.
-        width = (0.45 * (high.value - low.value) * effective**-0.2)[:, None]
-        kernels = [np.exp(-0.5 * ((b - x) / width) ** 2) for x in self.places]
-        return shares(
-            payoffs, [(kernel / (width * np.sqrt(2 * np.pi)), None) for kernel in kernels]
-        )
+        width = 0.45 * (high.value - low.value) * np.square(weights).sum(axis=1) ** 0.2
+        ends, optima = np.array([b.min(axis=1), b.max(axis=1)]), []
+        for x in self.places.tolist():
+            rows = [_kernel(*own, x) for own in zip(b, weights, width, ends.T, strict=True)]
+            kernels, bias = map(np.array, zip(*rows, strict=True))
+            optima += [_biased(optimum, bias) for optimum in shares(payoffs, [(kernels, None)])]
+        return optima
+
+
+def _kernel(b: Array, weights: Array, width: float, ends: Array, x: float) -> tuple[Array, float]:
+    """A kernel that doubling or halving changes by little but noise, and its relative bias.
+
+    It has mass 1 between the outermost points, where the density may well be cut off.
+    """
+    if not ends[0] <= x <= ends[1]:
+        return np.zeros(len(b)), 0.0
+    squares = np.square(b - x)
+
+    def of(width: float) -> Array:
+        """The biweight, whose sd is its half-width over the root of 7."""
+        half = width * 7**0.5
+        u = np.minimum(np.abs(ends - x) / half, 1)
+        mass = half * np.sum(u - 2 * u**3 / 3 + u**5 / 5)
+        return np.asarray(np.square(np.maximum(1 - squares / half**2, 0)) / mass)
+
+    def alike(first: Array, second: Array) -> bool:
+        terms = weights * (first - second)
+        return bool(abs(terms.sum()) <= 2.2 * np.linalg.norm(terms))
+
+    wide, kernel = of(2 * width), of(width)
+    for _ in range(12):
+        narrow = of(width := width / 2)
+        if alike(wide, kernel) and alike(kernel, narrow):
+            break
+        wide, kernel = kernel, narrow
+    return kernel, abs(float(weights @ (wide - kernel))) / max(2 * float(weights @ kernel), 1e-300)
+
+
+def _biased(optimum: Optimum, bias: Array) -> Optimum:
+    return replace(
+        optimum, error=lambda noise: np.hypot(optimum.error(noise), bias * optimum.value)
+    )

@@ -79,9 +79,15 @@ def shortest(payoffs: Payoffs, level: float) -> list[Optimum]:
     def gain() -> Array:
         return np.asarray(level - ((b >= low[:, None]) & (b <= high[:, None])))
 
+    def error(side: int, noise: Array) -> Array:
+        """Spreading points evenly does little for the thin slices that set the slide."""
+        terms = (gains := gain()) * payoffs.scaled.member(gains > 0)
+        independent = np.sqrt(np.einsum("ij,ij->i", terms, terms))
+        return np.asarray(search(np.maximum(noise, independent))[side])
+
     return [
-        Optimum(low, payoffs.scaled, gain, lambda noise: search(noise)[0], switch, mixed=True),
-        Optimum(high, payoffs.scaled, gain, lambda noise: search(noise)[1], switch, mixed=True),
+        Optimum(end, payoffs.scaled, gain, partial(error, side), switch, mixed=True)
+        for side, end in enumerate([low, high])
     ]
 
 

@@ -10,7 +10,7 @@ from priorbounds.measures.supports import Integer, Real
 
 
 @dataclass(frozen=True, eq=False)
-class _LogDensity:
+class DistributionDensity:
     """Array parameters make independent coordinates, whose log densities are ``summed``."""
 
     distribution: Any
@@ -21,6 +21,11 @@ class _LogDensity:
         values = np.asarray(getattr(self.distribution, self.method)(points))
         return np.asarray(values.sum(axis=tuple(range(-self.summed, 0))).reshape(len(points)))
 
+    def medians(self) -> list[Array]:
+        """That of each coordinate, as a list of one point; or none, if SciPy has no such thing."""
+        median = getattr(self.distribution, "median", None)
+        return [] if median is None else [np.ravel(median())]
+
     def __repr__(self) -> str:
         frozen = self.distribution
         if not hasattr(frozen, "kwds"):
@@ -29,13 +34,13 @@ class _LogDensity:
         return f"{frozen.dist.name}({', '.join(arguments)})"
 
 
-def distribution_parts(distribution: Any, name: str) -> tuple[_LogDensity, Real | Integer]:
+def distribution_parts(distribution: Any, name: str) -> tuple[DistributionDensity, Real | Integer]:
     if (
         hasattr(distribution, "dim")
         and hasattr(distribution, "logpdf")
         and hasattr(distribution, "rvs")
     ):
-        return _LogDensity(distribution, "logpdf", 0), Real(shape=distribution.dim)
+        return DistributionDensity(distribution, "logpdf", 0), Real(shape=distribution.dim)
     if (
         isinstance(distribution, type)
         or hasattr(distribution, "freeze")
@@ -52,7 +57,7 @@ def distribution_parts(distribution: Any, name: str) -> tuple[_LogDensity, Real 
     kinds = [kind.__name__ for kind in type(distribution).__mro__]
     if "rv_discrete_frozen" not in kinds and "DiscreteDistribution" not in kinds:
         support = Real(float(low.min()), float(high.max()), shape=low.shape)
-        return _LogDensity(distribution, "logpdf", low.ndim), support
+        return DistributionDensity(distribution, "logpdf", low.ndim), support
     if low.ndim:
         raise ValueError(f"{name} is discrete with array parameters. Name each in pb.product.")
-    return _LogDensity(distribution, "logpmf", 0), Integer(float(low), float(high))
+    return DistributionDensity(distribution, "logpmf", 0), Integer(float(low), float(high))

@@ -169,7 +169,12 @@ def _hints(space: Space, hints: Any) -> Array:
 
 def as_measure(measure: Any, name: str = "measure") -> Measure:
     """A `Measure`, from one or from a SciPy distribution."""
-    return measure if isinstance(measure, Measure) else Measure(*distribution_parts(measure, name))
+    if isinstance(measure, Measure):
+        return measure
+    if hasattr(measure, "components"):  # the terms of a Mixture stay apart, so that none is missed
+        terms = zip(measure.weights.tolist(), measure.components, strict=True)
+        return pooled("sum", on_one_space([weight * as_measure(x, name) for weight, x in terms]))
+    return Measure(*distribution_parts(measure, name))
 
 
 def on_one_space(measures: Sequence[Measure]) -> list[Measure]:

@@ -80,6 +80,10 @@ class Pair:
             return Pair._scaled(change(self.lower), self.k)
         return Pair(change(self.lower), change(self.upper), None, self.gap)
 
+    def hinted(self, hints: Array) -> Pair:
+        """With more hints, shaped (point, coordinate)."""
+        return self.both(lambda m: m._with(hints=np.vstack([m.hints, hints])))
+
     def unrestricted(self) -> Pair:
         """U alone, without the factors that restrict it to a set."""
         kept = tuple(factor for factor in self.upper.factors if not _events(_within([factor])))
@@ -92,6 +96,11 @@ class Pair:
     @lazy
     def _leaves(self) -> list[Factor]:
         return _within(self.lower.factors + self.upper.factors * (self.k is None))
+
+    @property
+    def pools(self) -> list[Factor]:
+        """The factors that are sums or envelopes, or those of one named parameter."""
+        return [f for f in self.lower.factors + self.upper.factors if isinstance(_bare(f), Pooled)]
 
     @property
     def marked(self) -> bool:

@@ -55,6 +55,8 @@ def call(function: Function, points: Points, name: str) -> NDArray[Any]:
             f"{name} failed on {n} points, the first at {show(points, 0)}: {error}. {_VECTORISED}"
         ) from error
     values = _checks.numeric(result, f"The result of {name}")
+    if n == 1 and not values.shape:  # SciPy's multivariate densities squeeze their results
+        return values[None]
     if values.shape[:1] != (n,):
         raise ValueError(
             f"{name} returned shape {values.shape} for {n} points, the first at "

@@ -20,6 +20,7 @@ from priorbounds.sampling.importance import Weighted
 from priorbounds.sampling.mixture import Mixture
 from priorbounds.sampling.modes import Mode
 from priorbounds.sampling.sampler import Sampler
+from priorbounds.sampling.spikes import with_spikes
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,9 @@ def sample(measure: Any, size: int, *, rng: Any = None) -> WeightedSample:
     n, pair = _checks.count(size, "size"), Pair.around(measure, 1.0)
     places = np.array(pair.atoms)[:n, None]
     sampler = Sampler(
-        Integrand(pair), Settings().changed(None, max(n, 64), None, rng), atoms_apart=True
+        Integrand(with_spikes(pair)),
+        Settings().changed(None, max(n, 64), None, rng),
+        atoms_apart=True,
     )
     drawn = None
     with contextlib.suppress(ImproperError, AccuracyError):

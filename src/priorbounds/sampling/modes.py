@@ -18,6 +18,8 @@ from priorbounds._types import Array
 LogDensity = Callable[[Array], Array]
 _STEP = 0.25  # of a difference, in standard deviations
 _RADII = np.geomspace(2, 80, 16)  # of the search for other modes, in standard deviations
+_RINGS = (5, 10, 15)  # the radii at which the greatest excess is climbed from
+_ON_THE_WAY = np.array([0.03, 0.1, 0.25, 0.5])
 _LENGTHS = np.array([0, 1e-9, 1e-6, 1e-4, 1e-3, 1e-2, 0.1, 0.3, 0.6, 1, 1.6, 3, 10, 30, 100, 1e4])
 
 
@@ -34,10 +36,14 @@ class Mode:
     def log_mass(self) -> float:
         return self.height + float(np.linalg.slogdet(self.frame)[1])
 
-    def holds(self, place: Array) -> bool:
-        """Whether a point is so near that a climb from it would end here."""
-        z = np.linalg.lstsq(self.frame, place - self.place)[0]
-        return bool(z @ z < 2)
+    def normal(self, places: Array) -> Array:
+        """The log density that the approximation gives, at places shaped (..., coordinate)."""
+        z = np.linalg.lstsq(self.frame, (places - self.place).T)[0]
+        return np.asarray(self.height - np.square(z).sum(axis=0) / 2)
+
+    def holds(self, other: Mode) -> bool:
+        """Whether a climb has come so near, and no higher than expected, that it would end here."""
+        return bool(other.height < self.height + 0.2 and self.normal(other.place) > self.height - 1)
 
 
 @cache
@@ -66,7 +72,7 @@ def climb(f: LogDensity, mode: Mode, known: list[Mode]) -> Mode | None:
     """The mode above a start, or where the climb gave up; None if it is among those ``known``."""
     d, walls, scaled = len(mode.place), 0, bool(known)
     for step in range(80):
-        cross = scaled and (not known or step > 5)
+        cross = scaled and (not known or step > 5 or d <= 8)
         gradient, hessian = _derivatives(f, mode, cross)
         if not np.isfinite(hessian).all():
             blocked = ~np.isfinite(np.diag(hessian))
@@ -82,7 +88,7 @@ def climb(f: LogDensity, mode: Mode, known: list[Mode]) -> Mode | None:
         heights = f(trials)
         best = int(np.argmax(heights))
         gained, mode = heights[best] - mode.height, Mode(trials[best], frame, float(heights[best]))
-        if any(other.holds(mode.place) for other in known):
+        if any(other.holds(mode) for other in known):
             return None
         if cross and gained < 0.02 and curvature.min() > 0.3 and curvature.max() < 3:
             return replace(mode, converged=True)
@@ -98,15 +104,33 @@ def climb(f: LogDensity, mode: Mode, known: list[Mode]) -> Mode | None:
     return mode
 
 
-def _past_valleys(f: LogDensity, mode: Mode, rng: np.random.Generator) -> Array:
-    """The few highest points at which the density rises again, along rays that leave a mode."""
-    directions = rng.standard_normal((512, len(mode.place)))
+def _signs_of_others(
+    f: LogDensity, mode: Mode, modes: list[Mode], rng: np.random.Generator
+) -> Array:
+    """Places on rays from a mode where the density rises again, or most exceeds what is known."""
+    d = len(mode.place)
+    directions = rng.standard_normal((512, d))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     radii = _RADII[:, None] * rng.uniform(1, _RADII[1] / _RADII[0], len(directions))
     points = mode.place + radii[..., None] * (directions @ mode.frame.T)
-    heights = f(points.reshape(-1, len(mode.place))).reshape(radii.shape)
+    heights = f(points.reshape(-1, d)).reshape(radii.shape)
     rising = heights[1:] > heights[:-1]
-    return np.asarray(points[1:][rising][np.argsort(-heights[1:][rising])[:4]])
+    best = np.argsort(-heights[1:][rising])[:256]
+    found = [_past_valleys(f, points[1:][rising][best], heights[1:][rising][best], modes)]
+    for ring in _RINGS:
+        excess = heights[ring] - np.max([other.normal(points[ring]) for other in modes], axis=0)
+        found += [points[ring, [excess.argmax()]]] * bool(excess.max() > 2)
+    return np.vstack(found)
+
+
+def _past_valleys(f: LogDensity, places: Array, heights: Array, modes: list[Mode]) -> Array:
+    """The first few places that a valley parts from every known mode."""
+    for mode in modes:
+        if len(places):
+            paths = places + _ON_THE_WAY[:, None, None] * (mode.place - places)
+            parted = f(paths.reshape(-1, len(mode.place))).reshape(paths.shape[:2]).min(0) < heights
+            places, heights = places[parted], heights[parted]
+    return places[:4]
 
 
 def _climb_from(f: LogDensity, places: Array, frame: Array, modes: list[Mode]) -> None:
@@ -116,8 +140,8 @@ def _climb_from(f: LogDensity, places: Array, frame: Array, modes: list[Mode]) -
             modes += [mode] * mode.converged
 
 
-def find_modes(f: LogDensity, hints: Array, rng: np.random.Generator) -> list[Mode]:
-    """Modes reached from the origin, from the hints, and from scattered starts; the heaviest first.
+def first_modes(f: LogDensity, hints: Array, rng: np.random.Generator) -> list[Mode]:
+    """Those above the hints and the origin or, failing them, above the best of many starts.
 
     The list is empty if the density is zero at every start.
     """
@@ -131,18 +155,18 @@ def find_modes(f: LogDensity, hints: Array, rng: np.random.Generator) -> list[Mo
     modes: list[Mode] = []
     for place, height in zip(starts, heights, strict=True):
         if height > -np.inf and (mode := climb(f, Mode(place, np.eye(d), height), [])):
-            modes += [] if any(other.holds(mode.place) for other in modes) else [mode]
+            modes += [] if any(other.holds(mode) for other in modes) else [mode]
+    return modes
+
+
+def find_modes(f: LogDensity, hints: Array, rng: np.random.Generator) -> list[Mode]:
+    """`first_modes`, and any others that a search around those finds; the heaviest first."""
+    modes, d = first_modes(f, hints, rng), hints.shape[1]
     if modes and modes[0].converged:
         first = modes[0]
         spread = rng.standard_normal((2, d))
-        far = [
-            -first.place,
-            *(first.place + 8 * spread @ first.frame.T),
-            *(3 * spread),
-            *(-3 * spread),
-        ]
-        _climb_from(f, np.array(far), first.frame, modes)
-        for mode in itertools.islice(modes, 4):  # the list grows as further modes are found
+        _climb_from(f, np.vstack([-first.place, 3 * spread, -3 * spread]), first.frame, modes)
+        for mode in itertools.islice(modes, 6):  # the list grows as further modes are found
             if mode.converged:
-                _climb_from(f, _past_valleys(f, mode, rng), mode.frame, modes)
+                _climb_from(f, _signs_of_others(f, mode, modes, rng), mode.frame, modes)
     return sorted(modes, key=lambda mode: (mode.converged, mode.log_mass), reverse=True)

@@ -32,7 +32,7 @@ def with_hints(pair: Pair, truth: Array, spreads: Array) -> Pair:
                 places = _narrow_places(_through(pair, row, truth, axis, scale), scale)
                 hints += [np.where(np.arange(len(truth)) == axis, x, np.nan) for x in places]
             scale /= _ZOOM
-    return pair.both(lambda m: m._with(hints=np.vstack([m.hints, *hints])))
+    return pair.hinted(np.reshape(hints, (-1, len(truth))))
 
 
 def _through(pair: Pair, row: int, truth: Array, axis: int, scale: float) -> Measure:

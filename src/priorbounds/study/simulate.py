@@ -20,6 +20,7 @@ from priorbounds.integrate.settings import fresh_seed
 from priorbounds.interval import MeasureInterval
 from priorbounds.points.functions import Parameters, Term
 from priorbounds.points.named import Named
+from priorbounds.sampling.spikes import with_spikes
 from priorbounds.study import storage, workers
 from priorbounds.study.features import with_hints
 from priorbounds.study.plan import Plan
@@ -175,10 +176,10 @@ def _planned(
 
 def _hinted(plan: Plan, truth: Array) -> Plan:
     """With hints at the prior's narrow features, at the scales that one replicate shows."""
-    model = plan.prior
-    if not model.adaptive:
+    if not plan.prior.adaptive:
         return plan
-    pilot = replace(plan, bet=Parameters(list(model.pair.space.parts)))
+    model = replace(plan.prior, pair=with_spikes(plan.prior.pair))
+    pilot = replace(plan, prior=model, bet=Parameters(list(model.pair.space.parts)))
     spreads = pilot.run(range(1), len(truth))[FIELDS.index("std"), 0]
     return replace(plan, prior=replace(model, pair=with_hints(model.pair, truth, spreads)))
 

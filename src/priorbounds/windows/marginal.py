@@ -19,6 +19,7 @@ from priorbounds.measures.supports import Integer, Real
 from priorbounds.points.functions import Term
 from priorbounds.sampling import rays
 from priorbounds.sampling.sampler import Sampler
+from priorbounds.sampling.spikes import with_spikes
 from priorbounds.sampling.target import Target
 from priorbounds.windows.chains import by_windows
 from priorbounds.windows.curve import Marginal
@@ -59,7 +60,7 @@ def marginal(
     pair, term, limits = Pair.around(measure, 1.0), Term(bet), (float(ends[0]), float(ends[1]))
     if pair.atoms:
         raise ValueError("The measure has point masses, so it has no density.")
-    sampler = Sampler(Integrand(pair), Settings(seed=fresh_seed(rng)))
+    sampler = Sampler(Integrand(with_spikes(pair)), Settings(seed=fresh_seed(rng)))
     target = sampler.target
     values = term.on(pair.space.points(target.coordinates(np.zeros((1, target.size)))[0]))
     if len(values.labels) > 1:
