@@ -211,3 +211,14 @@ def test_the_errors_of_a_density_cover_its_bias(parts, x):
         held.append(np.abs(found.upper - 2 * truth) < 1.96 * found.upper_error)
         assert np.all(found.upper_error < 0.25 * 2 * truth)
     assert np.all(np.mean(held, axis=0) > 0.88)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_infinite_variance_seldom_passes_and_a_finite_one_seldom_fails(sign):
+    with pytest.warns(pb.ReliabilityWarning, match="tails too heavy"):
+        heavy, light = (
+            pb.from_draws(sign * shape.rvs((4, 1000, 300), 0), k=2).mean().reliable.mean()
+            for shape in (stats.pareto(1.5), stats.pareto(3))
+        )
+    assert heavy < 0.03
+    assert light > 0.9

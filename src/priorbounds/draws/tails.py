@@ -6,12 +6,17 @@ from priorbounds._types import Array, Mask
 
 #: A Pareto shape above this means an infinite variance.
 MAX_SHAPE = 0.5
+_MAX_HILL = 0.6
+
+
+def _tail_length(n: int) -> int:
+    return int(min(n / 5, 3 * np.sqrt(n)))
 
 
 def pareto_shape(terms: Array) -> float:
     """The generalised Pareto shape of the largest positive terms; -inf if they take few values."""
     n = len(terms)
-    length = int(min(n / 5, 3 * np.sqrt(n)))
+    length = _tail_length(n)
     top = np.partition(terms, n - length - 1)[n - length - 1 :]
     excess = top[top > max(top[0], 0)] - max(top[0], 0)
     if len(np.unique(excess)) < 10:
@@ -44,4 +49,15 @@ def heavy(terms: Array, bet: Array) -> bool:
     # Terms such as squares draw on both tails of the bet. Together they would look heavier than
     # either, so the tail that holds the largest is fitted alone.
     high = bet > bet.mean()
-    return pareto_shape(np.where(high == high[np.argmax(terms)], shares, 0)) > MAX_SHAPE
+    upper = high[np.argmax(terms)]
+    shape = pareto_shape(np.where(high == upper, shares, 0))
+    return shape > MAX_SHAPE or (shape > 0.25 and _hill(bet if upper else -bet) > _MAX_HILL)
+
+
+def _hill(values: Array) -> float:
+    """Hill's shape of the upper tail, from the median. It runs high, but has half the noise."""
+    n = len(values)
+    first = n - 1 - _tail_length(n) * 2 // 3
+    ordered = np.partition(values, [n // 2, first])
+    top = ordered[first:] - ordered[n // 2]
+    return float(np.mean(np.log(top[1:] / top[0]))) if len(top) > 30 and top[0] > 0 else 0.0
