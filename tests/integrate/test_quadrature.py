@@ -616,3 +616,20 @@ def test_a_tipping_k_far_out_in_a_tail(threshold):
     under = threshold * stats.gamma.cdf(threshold, 38) - 38 * stats.gamma.cdf(threshold, 39)
     found = around(stats.gamma(38), k=2).tipping_k(None, threshold)
     assert found.value == pytest.approx(1 + (38 - threshold) / under, rel=1e-8)
+
+
+def test_a_tipping_k_near_the_largest_float():
+    found = around(stats.expon(-7.3, 0.013), k=2).tipping_k(None, 0)
+    assert np.log(found.value) == pytest.approx(7.3 / 0.013 + np.log(7.287 / 0.013), abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    "log_density",
+    [
+        stats.jf_skew_t(2.5, 2.5).logpdf,
+        lambda t: -6 * np.log(np.hypot(5**0.5, t)) * (t * t < np.inf),
+    ],
+)
+def test_a_tail_that_overflow_revives_is_still_proper(log_density):
+    post = around(pb.Measure(log_density), k=1)
+    assert_holds(post.variance(), (5 / 3, 5 / 3))

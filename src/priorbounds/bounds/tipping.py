@@ -23,13 +23,15 @@ def tipping(payoffs: Payoffs, threshold: float) -> list[Optimum]:
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         k = np.where(weights.void, np.nan, np.where(needed > 0, needed / available, 1.0))
 
+    held = np.where(k < np.inf, k, 1)
+
     def gain() -> Array:
-        """The weights are those of L alone, so the gain carries the factor k."""
-        falling, held = (over > under)[:, None], np.where(k < np.inf, k, 1)[:, None]
-        high, low = np.where(falling, -1.0, held), np.where(falling, -held, 1.0)
+        """The weights are those of L alone, so the losses are divided by k."""
+        falling, loss = (over > under)[:, None], 1 / held[:, None]
+        high, low = np.where(falling, -loss, 1.0), np.where(falling, -1.0, loss)
         return np.asarray(b * (above * high + ~above * low))  # np.where would branch at random
 
-    optimum = Optimum(k, weights, gain, lambda noise: noise / available)
+    optimum = Optimum(k, weights, gain, lambda noise: noise / available * held)
     if payoffs.tails is None:
         return [optimum]
     return [optimum.unless(diverging(payoffs.tails)[0].any(axis=0), np.inf)]

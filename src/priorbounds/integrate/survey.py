@@ -123,7 +123,7 @@ def _trim(axis: Axis, field: Field, f: Array, row: int, keep: Mask) -> None:
 
     ``f`` is shaped (line, probe). Its ``row`` is -1 for L, where that has its own, and else 0.
     """
-    heights = f[:, axis.ladders] + axis.log_distances  # (line, ladder, rung)
+    heights = _without_revivals(axis, f)
     finite, rungs = np.isfinite(heights), heights.shape[2]
     top = np.max(heights, axis=(1, 2), initial=-np.inf, where=finite, keepdims=True)
     falls = heights[..., :-1] - heights[..., 1:]
@@ -166,6 +166,20 @@ def _trim(axis: Axis, field: Field, f: Array, row: int, keep: Mask) -> None:
     if (stop < rungs).any():
         line, ladder, rung = np.nonzero(np.arange(rungs) >= np.maximum(stop, 3)[..., None])
         keep[line, axis.ladders[ladder, rung]] = False
+
+
+def _without_revivals(axis: Axis, f: Array) -> Array:
+    """Heights shaped (line, ladder, rung), once ``f`` is NaN where a tail revives past 1e100.
+
+    That comes of overflow, as when t / sqrt(1 + t^2) drops from 1 to 0.
+    """
+    heights = f[:, axis.ladders] + axis.log_distances
+    before, last, now = heights[..., :-2], heights[..., 1:-1], heights[..., 2:]
+    revived = (np.abs(axis.log_distances[:, 2:]) > 230) & (now > last + 1) & (now < np.inf)
+    if (revived := revived & ((last < before - 1) | (last == -np.inf))).any():
+        line, ladder, rung = np.nonzero(np.maximum.accumulate(revived, axis=2))
+        f[line, axis.ladders[ladder, rung + 2]] = heights[line, ladder, rung + 2] = np.nan
+    return np.asarray(heights)
 
 
 def _stop_at_artefacts(
