@@ -633,3 +633,12 @@ def test_a_tipping_k_near_the_largest_float():
 def test_a_tail_that_overflow_revives_is_still_proper(log_density):
     post = around(pb.Measure(log_density), k=1)
     assert_holds(post.variance(), (5 / 3, 5 / 3))
+
+
+@pytest.mark.parametrize("place", np.linspace(-1.5, 1.5, 7))
+def test_a_shortest_interval_finds_a_mode_that_barely_holds_its_level(place):
+    measure = 0.88 * pb.Measure(stats.norm().logpdf) + 0.12 * pb.Measure(
+        stats.norm(place, 0.01).logpdf
+    )
+    low, high = around(measure, k=1).credible_interval(0.1)
+    assert place - 0.02 < low < high < place + 0.02

@@ -160,7 +160,7 @@ cdef int shortest_row(void* context, Py_ssize_t row, double* _scratch) noexcept 
             best, least, first, last = width, outside, i, j
         i += 1
     table.out[row], table.out[table.rows + row] = m.x[first], m.x[last]
-    table.out[2 * table.rows + row] = left_of(&m, first)
+    table.out[2 * table.rows + row] = 0.5 + (left_of(&m, first) - right_of(&m, last)) / 2 / m.budget
     if table.noise != NULL:
         end_errors(table, row, &m, m.x[last] - m.x[first], left_of(&m, first))
     return 0
@@ -232,7 +232,7 @@ def split(values, below, above, cuts, double[:, :, ::1] out, double mix=1):
 def shortest(values, below, above, level, const double[::1] noise, double[:, ::1] out):
     """Fill `out`, shaped (3, row), with the shortest interval at a `level` shaped (1, 1).
 
-    The rows are its ends and the mixture's mass to its left. Given the `noise` in the mass
+    The rows are its ends and the share of the budget on its left. Given the `noise` in the mass
     outside it, the ends' standard errors take their place.
     """
     cdef Table table = table_of(values, below, above, level, &out[0, 0], 1)

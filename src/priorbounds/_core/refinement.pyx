@@ -63,6 +63,18 @@ cdef class Cuts:
             if self.mesh.elements[i].a < x[j] < self.mesh.elements[i].b:
                 self.add(i, x[j])
 
+    def singly(self, double low, double high):
+        """Cut the integers in a range into runs so short that each is summed term by term."""
+        cdef Py_ssize_t i
+        cdef const Element* e
+        cdef double x
+        for i in range(self.mesh.size):
+            e = &self.mesh.elements[i]
+            x = max(e.a + 1, low)
+            while e.kind <= CELL and x < min(e.b, high):
+                self.add(i, x)
+                x += min(500.0, floor(2 * reach(self.mesh.piece(e), x) / 3) + 1)
+
     def around(self, const unsigned char[::1] chosen):
         """Cut at the chosen nodes and their neighbours, to look more closely at them."""
         cdef Py_ssize_t i, j, n = chosen.shape[0]

@@ -7,13 +7,13 @@ is flat about its minimum, so there the search is over how the misses divide bet
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from priorbounds._types import Array, Faults
-from priorbounds.bounds.quantile import equal_tailed, shortest, split_intervals
+from priorbounds.bounds.quantile import equal_tailed, shortest, shortest_share, split_intervals
 from priorbounds.errors import AccuracyError
 from priorbounds.points.functions import Term
 from priorbounds.points.payoffs import Answers, side_by_side
@@ -29,11 +29,20 @@ def shortest_interval(source: Source, term: Term, level: float, lenient: bool = 
         return source.answer(Query(partial(shortest, level=level), term, lenient=lenient))
     if level in (0, 1):
         return source.answer(Query(partial(equal_tailed, level=level), term))
-    tried = source.answer(_query(term, level, _LOGITS, rough=True))
-    parts = [
-        _polished(partial(_Intervals.of, source, term.entry(row), level), _widths(ends))
-        for row, ends in enumerate(tried.values.T)
-    ]
+    coarse = _query(term, level, _LOGITS, rough=True)
+    tried = source.answer(
+        replace(coarse, question=lambda p: [*coarse.question(p), *shortest_share(p, level)])
+    )
+    parts = []
+    for row, (*ends, share) in enumerate(tried.values.T):
+        own, logits, widths = term.entry(row), _LOGITS, _widths(np.array(ends))
+        if 1e-6 < share < 1 - 1e-6:  # a sweep of the nodes sees what lies between the logits
+            swept = np.log([share / (1 - share)])
+            width = _widths(source.answer(_query(own, level, swept, rough=True)).values)
+            if width < widths.min():
+                place = logits.searchsorted(swept)
+                logits, widths = np.insert(logits, place, swept), np.insert(widths, place, width)
+        parts.append(_polished(partial(_Intervals.of, source, own, level), logits, widths))
     return side_by_side(parts, tried.shape, tried.labels)
 
 
@@ -81,13 +90,13 @@ class _Intervals:
         return Answers(ends[:, None], (errors + blur)[:, None], self.faults[index, :, None], (), [])
 
 
-def _polished(at: Callable[[Array], _Intervals], widths: Array) -> Answers:
-    """The shortest interval, from the rough widths at `_LOGITS`."""
+def _polished(at: Callable[[Array], _Intervals], logits: Array, widths: Array) -> Answers:
+    """The shortest interval, from the rough widths at some rising logits."""
     close = widths <= 1.02 * widths.min()  # as far as rough widths can tell
     if not (close[0] or close[-1]):
-        return _between(at, _LOGITS, widths)
+        return _between(at, logits, widths)
     # The density may be greatest at an end of its support, or so near one as to seem it.
-    wanted = _LOGITS[np.convolve(close, np.ones(3), "same") > 0]
+    wanted = logits[np.convolve(close, np.ones(3), "same") > 0]
     logits = np.concatenate([-_DEEP[::-1]] * int(close[0]) + [wanted] + [_DEEP] * int(close[-1]))
     tried = at(logits)
     widths, noise = _widths(tried.ends), tried.errors.sum(axis=1)
@@ -113,18 +122,32 @@ def _between(at: Callable[[Array], _Intervals], logits: Array, widths: Array) ->
             moves = np.abs(np.diff(tried.ends, axis=0))
             best = int(np.argmin(width + 2 * noise))
             return tried.one(best, 2 * np.median(moves, axis=0))
+        if _on_atoms(tried.ends, best := _narrowest(width)):
+            return tried.one(best, np.zeros(2))
         shift, doubt = _least(width, noise.max())
         centre, blur = centre + step * shift, doubt * np.ptp(tried.ends, axis=0) / 4
         if np.ptp(width) < 300 * noise.max() or blur.max() < 10 * noise.max():
             break
         step *= 1.0 if abs(shift) == 2 else float(np.clip(2 * doubt, 0.1, 0.5))
-    return at(np.array([centre])).one(0, blur)
+    last = at(np.array([centre]))
+    if _widths(last.ends)[0] > width[best] + noise[best] + last.errors.sum():
+        return tried.one(best, blur)
+    return last.one(0, blur)
+
+
+def _narrowest(width: Array) -> int:
+    """Of the least of five widths, the nearest to the middle."""
+    return int(np.lexsort([np.abs(_STENCIL), width])[0])
+
+
+def _on_atoms(ends: Array, best: int) -> bool:
+    """Whether an interval stays exactly as it is at the next logit."""
+    return bool(np.count_nonzero((ends == ends[best]).all(axis=1)) > 1)
 
 
 def _least(width: Array, noise: float) -> tuple[float, float]:
     """Where five widths are least, in steps from the middle one, and how well that is known."""
-    best = int(np.argmin(width))
-    bend = np.diff(width, 2)
+    best, bend = _narrowest(width), np.diff(width, 2)
     if best in (0, 4) or bend.min() <= 0.5 * bend.max():
         return float(_STENCIL[best]), 1.0
     slope = np.polynomial.Polynomial.fit(_STENCIL, width - width[best], 4, domain=[-1, 1]).deriv()

@@ -79,16 +79,17 @@ def shortest(payoffs: Payoffs, level: float) -> list[Optimum]:
     def gain() -> Array:
         return np.asarray(level - ((b >= low[:, None]) & (b <= high[:, None])))
 
-    def error(side: int, noise: Array) -> Array:
-        """Spreading points evenly does little for the thin slices that set the slide."""
-        terms = (gains := gain()) * payoffs.scaled.member(gains > 0)
-        independent = np.sqrt(np.einsum("ij,ij->i", terms, terms))
-        return np.asarray(search(np.maximum(noise, independent))[side])
-
     return [
-        Optimum(end, payoffs.scaled, gain, partial(error, side), switch, mixed=True)
-        for side, end in enumerate([low, high])
+        Optimum(low, payoffs.scaled, gain, lambda noise: search(noise)[0], switch, mixed=True),
+        Optimum(high, payoffs.scaled, gain, lambda noise: search(noise)[1], switch, mixed=True),
     ]
+
+
+def shortest_share(payoffs: Payoffs, level: float) -> list[Optimum]:
+    """The share at which `split_intervals` gives `shortest`, as a by-product."""
+    found = np.empty((3, len(payoffs.b)))
+    quantiles.shortest(*payoffs.ordered.tables, np.array([[level]]), None, found)
+    return [Optimum(found[2], payoffs.scaled, lambda: 0 * payoffs.b, np.zeros_like, judged=False)]
 
 
 def split_intervals(payoffs: Payoffs, level: float, shares: Array) -> list[Optimum]:

@@ -18,6 +18,8 @@ from priorbounds.points.named import Points, show
 
 #: Pure Python and LAPACK raise these where NumPy would return inf.
 _OVERFLOWS = ArithmeticError, np.linalg.LinAlgError
+#: The most points in one call. A user's function may make a table of points by observations.
+_AT_ONCE = 2**13
 
 
 class NoMassError(ValueError):
@@ -55,6 +57,9 @@ class Integrand:
 
         Only a batch needs to be told each point's ``problem``.
         """
+        if len(coordinates) > _AT_ONCE and self.likelihood is None:
+            starts = range(0, len(coordinates), _AT_ONCE)
+            return np.hstack([self(coordinates[i : i + _AT_ONCE]) for i in starts])
         try:
             return self._values(coordinates, problem)
         except _OVERFLOWS:

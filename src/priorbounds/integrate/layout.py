@@ -9,7 +9,7 @@ import numpy as np
 from priorbounds._core.refinement import Cuts
 from priorbounds._types import Array, Indices, Mask
 from priorbounds.errors import AccuracyError
-from priorbounds.integrate import islands
+from priorbounds.integrate import islands, sums
 from priorbounds.integrate.along import NO_BOUNDARIES, Along
 from priorbounds.integrate.axis import Axis, axis_of
 from priorbounds.integrate.grid import Grid, carrying, for_mass
@@ -213,6 +213,8 @@ def first_grid(
             if pole is not None and pole not in poles:
                 poles.append(pole)
                 continue
+        if look and single and pair.space.has_integers:
+            grid, error = _summed(integrand, grid, rtol)
         nodes, masses = layout.coordinates(grid), islands.masses_of(grid) if look else None
         if masses is not None and single:
             sweep = swept or islands.around_grid(integrand, grid, masses)
@@ -230,6 +232,20 @@ def first_grid(
     if np.any(grid.log_masses[-1] == -np.inf):
         raise NoMassError.at(pair.space.points(nodes), len(nodes) // 3)
     return layout, grid, error
+
+
+def _summed(integrand: Integrand, grid: Grid, rtol: float) -> tuple[Grid, Array]:
+    grid = sums.one_by_one(grid)
+    if not sums.is_jagged(grid, integrand, 0.05):
+        return for_mass(grid, rtol)
+    grid = sums.one_by_one(grid, jagged=True)
+    left = np.exp(grid.logs - grid.log_masses[0]) @ sums.by_rule(grid)
+    if not (error := 4 * left.max(keepdims=True)) < 50 * rtol:
+        raise AccuracyError(
+            "The density jumps from one integer to the next, over too many to sum. Condition on a "
+            "bounded set with .given(...), or count only the values that have mass."
+        )
+    return grid, error
 
 
 def line_masses(integrand: Integrand, axis: int, x: Array) -> tuple[Array, Array, str]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from priorbounds._types import Mask
+from priorbounds.integrate import sums
 from priorbounds.integrate.grid import Review
 from priorbounds.integrate.integrand import bet_on
 from priorbounds.integrate.nodes import Nodes
@@ -26,7 +27,10 @@ class Steps:
 
     def in_view(self) -> Nodes:
         """The first nodes, with more if the bet looks constant on them."""
-        nodes = self.first
+        nodes, space = self.first, self.first.layout.integrand.pair.space
+        if self.stepped and space.size == 1 and space.has_integers:
+            grid = sums.at_steps(nodes.grid, lambda x: bet_on(self.first.query.b, space, x).rows)
+            nodes = replace(nodes, grid=grid)
         for depth, budget in [(40, 100_000), (750, 2_000_000)] if self.stepped else []:
             grid = nodes.grid if nodes.grid.outer is None else nodes.grid.divided(2 + depth // 200)
             nodes, review = replace(nodes, grid=grid), Review(grid, np.ones(1, bool))

@@ -50,9 +50,11 @@ class Sample(FiniteSpace):
                 * np.sqrt(GROUPS)
                 * np.std((gains - losses) / size[:, None], axis=1, ddof=1)
             )
+            terms, noise = gain * scaled.member(gain > 0) / size[:, None], relative
+            if optimum.mixed and optimum.switch:  # thin slices place it, which are hardly more even
+                noise = np.maximum(noise, np.linalg.norm(terms, axis=1))
             with np.errstate(divide="ignore", invalid="ignore"):
-                errors[i] = np.where(relative > 0, optimum.error(relative * size), 0.0)
-            terms = gain * scaled.member(gain > 0) / size[:, None]
+                errors[i] = np.where(relative > 0, optimum.error(noise * size), 0.0)
             faults[i] = _faults(terms, optimum.normalised, self.widening == 1)
             faults[i, constant & (optimum.switch is None)] = Fault.NONE
             self.relative.append(float(relative.max()))

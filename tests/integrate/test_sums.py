@@ -1,0 +1,57 @@
+"""An integer parameter, against the same question on all of its values."""
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import priorbounds as pb
+
+around = pb.MeasureInterval.around
+QUESTIONS = {
+    "mean": lambda post: post.mean(),
+    "every third": lambda post: post.probability(lambda n: n % 3 == 1),
+    "one value": lambda post: post.probability(lambda n: n == 50_004),
+    "quantile": lambda post: post.quantile([0.1, 0.77]),
+    "std": lambda post: post.std(),
+}
+
+
+def listed(distribution, k):
+    n = np.arange(distribution.isf(1e-15) * 1.3 + 50)
+    return pb.from_weights(n, lower=distribution.logpmf(n), k=k, log=True)
+
+
+@pytest.mark.parametrize("ask", QUESTIONS.values(), ids=QUESTIONS)
+@pytest.mark.parametrize("period", [1, 2, 36])
+@pytest.mark.parametrize("mean", [2_000, 40_000])
+def test_sets_and_bets_that_repeat(ask, period, mean):
+    shape = stats.nbinom(3, 3 / (3 + mean))
+    found, truth = (
+        ask(post.given(lambda n: n % period == 0))
+        for post in (around(shape, k=3), listed(shape, 3))
+    )
+    assert np.array(tuple(found)) == pytest.approx(np.array(tuple(truth)), rel=1e-9, abs=1e-16)
+
+
+@pytest.mark.parametrize("mean", [7, 300, 2500])
+@pytest.mark.parametrize("level", [0.05, 0.5, 0.9])
+def test_the_shortest_interval_has_the_fewest_integers(mean, level):
+    post = around(stats.poisson(mean), k=5)
+    low, high = post.credible_interval(level)
+    assert high - low == np.ptp(tuple(listed(stats.poisson(mean), 5).credible_interval(level)))
+    assert post.probability(lambda n: (n >= low) & (n <= high)).lower >= level
+
+
+def test_a_heavy_tail_is_summed_far_enough_or_refused():
+    def even(power):
+        measure = pb.Measure(lambda n: -power * np.log(n), pb.Integer(1))
+        return measure, measure.given(lambda n: n % 2 == 0)
+
+    whole, half = even(3)
+    assert pb.log_mass(half).value == pytest.approx(np.log(special.zeta(3) / 8), abs=1e-10)
+    assert around(whole, k=1).probability(lambda n: n % 2 == 0).upper == pytest.approx(1 / 8, 1e-10)
+    whole, half = even(1.2)
+    with pytest.raises(pb.AccuracyError, match="one integer to the next"):
+        pb.log_mass(half)
+    with pytest.raises(pb.AccuracyError):
+        around(whole, k=1).probability(lambda n: n % 2 == 0)
