@@ -642,3 +642,15 @@ def test_a_shortest_interval_finds_a_mode_that_barely_holds_its_level(place):
     )
     low, high = around(measure, k=1).credible_interval(0.1)
     assert place - 0.02 < low < high < place + 0.02
+
+
+@pytest.mark.parametrize(("frequency", "height"), [(230, 80), (120, 315), (30, 3)])
+def test_hundreds_of_narrow_peaks(frequency, height):
+    post = around(pb.Measure(lambda t: height * np.cos(frequency * t) - (t - 0.3) ** 2 / 2), k=1)
+    assert_holds(post.mean(), (0.3, 0.3))
+    assert_holds(post.variance(), (1, 1))
+
+
+def test_a_set_of_hundreds_of_pieces():
+    found = around(stats.norm(0.3), k=1).given(lambda t: np.sin(300 * t) > 0.5).variance()
+    assert_holds(found, (1, 1), 1e-8)

@@ -71,7 +71,7 @@ class Hills:
             masses = (cover.inner.densities[0] * np.outer(*[cover.rule.weights] * 2)).ravel()
             whole = np.isfinite(masses).all() and masses.any()
             lone = whole and not islands.on_plane(self.integrand, cover.coordinates, masses)
-            return (np.empty(0), np.empty((0, 0))) if lone else None
+            return islands.ON_PLANE if lone else None
         return cover.sweep if islands.one_peak(*cover.sweep, cover.top.log_mass) else None
 
     @property

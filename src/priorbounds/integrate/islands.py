@@ -6,7 +6,7 @@ median, so what they find does not depend on where the origin lies.
 
 from __future__ import annotations
 
-from functools import reduce
+from functools import cache, reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -20,13 +20,19 @@ from priorbounds.integrate.grid import Grid, for_mass
 from priorbounds.integrate.integrand import Integrand
 from priorbounds.measures.supports import Integer
 
-#: Rising places on a line, and each measure's log density at them. On a plane both are empty.
+#: Rising places on a line, and each measure's log density at them. That of a plane is not kept.
 Sweep: TypeAlias = tuple[Array, Array]
+ON_PLANE: Sweep = np.empty(0), np.empty((0, 0))
 Quartiles: TypeAlias = Array | list[float]
 
-# In interquartile ranges. Each step is 0.4% of its distance on a line, and 6% on a plane.
-_ON_LINE = np.sinh((np.arange(-2048, 2048) + 0.3819660) / 256)
-_ON_PLANE = _ON_LINE[768:-768:16].copy()
+
+@cache
+def _offsets(closer: int) -> Array:
+    """In interquartile ranges. Each step is 0.4% of its distance, divided by ``closer``."""
+    return np.sinh((np.arange(-2048 * closer, 2048 * closer) + 0.3819660) / (256 * closer))
+
+
+_ACROSS = _offsets(1)[768:-768:16].copy()
 _QUARTILES, _TWENTIETHS = np.array([0.25, 0.5, 0.75]), np.arange(1, 20) / 20
 _MOST = 8
 _NEGLIGIBLE = -30  # the log of a share of the mass
@@ -66,9 +72,11 @@ def _heights(integrand: Integrand, points: Array) -> Array:
     return _usable(integrand(points.reshape(-1, points.shape[-1]))).reshape(-1, *points.shape[:-1])
 
 
-def along_line(integrand: Integrand, nodes: Array, *quartiles: Quartiles) -> tuple[Array, Sweep]:
+def along_line(
+    integrand: Integrand, nodes: Array, *quartiles: Quartiles, closer: int = 1
+) -> tuple[Array, Sweep]:
     """Sweeps along a single line and, from the same call, the log densities at some nodes."""
-    x = reduce(np.union1d, [_sweep(integrand, 0, own, _ON_LINE) for own in quartiles])
+    x = reduce(np.union1d, [_sweep(integrand, 0, own, _offsets(closer)) for own in quartiles])
     both = integrand(np.concatenate([nodes, x])[:, None])
     f = np.ascontiguousarray(both[:, len(nodes) :]) if len(x) > 2 else np.empty((0, len(x)))
     return both[:, : len(nodes)].copy(), (x, f) if all_finite(f) else _past_gaps(integrand, x, f)
@@ -95,7 +103,7 @@ def one_peak(x: Array, rows: Array, log_mass: float) -> bool:
     return sweeps.one_peak(x, rows, log_mass + _NEGLIGIBLE, _SHARP)
 
 
-def around_grid(integrand: Integrand, grid: Grid, masses: Array) -> Sweep:
+def around_grid(integrand: Integrand, grid: Grid, masses: Array, closer: int) -> Sweep:
     """`along_line`, between the first and the last node of a grid.
 
     Quartiles may lie in separate modes, so a far denser tenth of the mass gets its own sweep.
@@ -105,25 +113,44 @@ def around_grid(integrand: Integrand, grid: Grid, masses: Array) -> Sweep:
     widths, centres = places[2:] - places[:-2], [places[4:15:5]]
     if 0 < widths[densest := int(widths.argmin())] < (places[14] - places[4]) / 16:
         centres.append(places[densest : densest + 3])
-    x, f = along_line(integrand, nodes[:1], *centres)[1]
+    x, f = along_line(integrand, nodes[:1], *centres, closer=closer)[1]
     inside = (x > nodes[0]) & (x < nodes[-1])
     return x[inside], f.compress(inside, axis=1)
 
 
+def _missed(grid: Grid, x: Array, f: Array) -> Array:
+    """The share of the mass by which a single line's grid seems wrong, at each step of a sweep."""
+    mesh, missed = grid.inner.mesh, np.zeros(len(x))
+    node = mesh.x.searchsorted(x).clip(1, len(mesh.x) - 1)
+    for own, seen, mass in zip(grid.inner.f, f, grid.log_masses, strict=True):
+        above = np.exp(seen - mass) - 2 * np.exp(np.maximum(own[node - 1], own[node]) - mass)
+        missed += np.fmax(misfits(mesh, own - mass, x, seen - mass), above)
+    return np.asarray(missed[:-1] * (x[1:] - x[:-1]))
+
+
 @np.errstate(all="ignore")
-def fitted(grid: Grid, error: Array, rtol: float, x: Array, f: Array) -> tuple[Grid, Array]:
-    """A single line's grid, refined wherever a sweep shows a bump or a notch between its nodes."""
-    for _ in range(4 if len(x) > 2 else 0):
-        mesh, rows = grid.inner.mesh, zip(grid.inner.f, f, grid.log_masses, strict=True)
-        missed = sum(misfits(mesh, own - mass, x, seen - mass) for own, seen, mass in rows)
-        missed = np.asarray(missed)[:-1] * (x[1:] - x[:-1])
+def fitted(grid: Grid, error: Array, rtol: float, x: Array, f: Array) -> tuple[Grid, Array, bool]:
+    """A single line's grid, refined wherever a sweep shows a bump or a notch between its nodes.
+
+    Last is whether those are too many to be mended one by one.
+    """
+    for attempt in range(5 if len(x) > 2 else 0):
+        missed = _missed(grid, x, f)
         worst = (missed > rtol + error[0]).nonzero()[0]
-        if not len(worst):
-            break
+        if not len(worst) or attempt == 4:
+            return grid, error, len(worst) > 2
+        mesh = grid.inner.mesh
         places, cuts = x[np.sort(worst[np.argsort(-missed[worst])[:16]])], Cuts(mesh)
         cuts.at(mesh.x.searchsorted(places) - 1, places)
         grid, error = for_mass(grid.refined(cuts, None), rtol)
-    return grid, error
+    return grid, error, False
+
+
+def with_mass(grid: Grid, x: Array, f: Array) -> Array:
+    """The places of a sweep, from a little before the first with some mass to after the last."""
+    held = np.flatnonzero(f[-1, 1:] + np.log(np.diff(x)) > grid.log_masses[0, 0] + _NEGLIGIBLE)
+    margin = (held[-1] - held[0]) // 8
+    return x[max(held[0] - margin, 0) : held[-1] + margin + 2]
 
 
 @np.errstate(all="ignore")
@@ -144,7 +171,7 @@ def on_line(grid: Grid, x: Array, f: Array) -> list[float]:
 @np.errstate(all="ignore")
 def on_plane(integrand: Integrand, nodes: Array, masses: Array) -> list[Array]:
     """Where valleys part the peaks of a single plane, probes for each axis that span them all."""
-    xs = [_sweep(integrand, i, _quantiles(nodes[:, i], masses), _ON_PLANE) for i in range(2)]
+    xs = [_sweep(integrand, i, _quantiles(nodes[:, i], masses), _ACROSS) for i in range(2)]
     if min(map(len, xs)) < 3:
         return []
     points = np.array(np.meshgrid(*xs, indexing="ij", copy=False)).transpose(1, 2, 0)

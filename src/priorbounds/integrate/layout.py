@@ -1,4 +1,4 @@
-"""Build the first grid of an integrand: find its mass, and refine for that."""
+"""Where the lines of a grid lie, and the grid that one survey of them gives."""
 
 from __future__ import annotations
 
@@ -8,17 +8,13 @@ import numpy as np
 
 from priorbounds._core.refinement import Cuts
 from priorbounds._types import Array, Indices, Mask
-from priorbounds.errors import AccuracyError
-from priorbounds.integrate import islands, sums
 from priorbounds.integrate.along import NO_BOUNDARIES, Along
 from priorbounds.integrate.axis import Axis, axis_of
 from priorbounds.integrate.grid import Grid, carrying, for_mass
-from priorbounds.integrate.integrand import Integrand, NoMassError
+from priorbounds.integrate.integrand import Integrand
 from priorbounds.integrate.lines import Lines, Verdict
-from priorbounds.integrate.poles import find_pole
 from priorbounds.integrate.regions import Regions
 from priorbounds.integrate.survey import NOISE, Field, survey
-from priorbounds.measures.pair import Pair
 from priorbounds.measures.supports import Integer
 
 
@@ -37,7 +33,7 @@ class _Across:
 
     def __call__(self, x: Array, line: Indices) -> Array:
         along = self.layout.lines_at(x, line)
-        grid, error = _first_lines(self.layout, along, self.layout.rtol)
+        grid, error = first_lines(self.layout, along, self.layout.rtol)
         failed, doubted = ~np.isnan(grid.inner.failures), grid.verdicts.any(axis=0)
         for i in np.flatnonzero(failed)[np.argsort(np.abs(np.log(np.abs(x[failed]) + 1e-300)))][:1]:
             self.undefined.append(
@@ -100,7 +96,7 @@ class Layout:
     def inner_lines(self, x: Array, problem: Indices) -> tuple[Lines, Indices]:
         distinct, copies = np.unique(problem + 1j * x, return_inverse=True)  # gaps share their ends
         along = self.lines_at(distinct.imag, distinct.real.astype(np.intp))
-        return _first_lines(self, along, self.rtol)[0].inner, copies
+        return first_lines(self, along, self.rtol)[0].inner, copies
 
     def where_infinite(self, grid: Grid, measure: int) -> str:
         """The limits in which a measure's verdict is at its worst, as in "rate -> 0"."""
@@ -136,14 +132,14 @@ def _bulk(lines: Lines, rtol: float) -> Cuts:
     return cuts
 
 
-def _first_lines(layout: Layout, along: Along, rtol: float) -> tuple[Grid, Array]:
+def first_lines(layout: Layout, along: Along, rtol: float) -> tuple[Grid, Array]:
     lines = Lines(**vars(survey(layout.axes[along.axis], len(along.problem), along)))
     if layout.integrand.flat:  # the probes show a support better than cells sized for its mass
         return Grid(_OnField(along), lines), np.zeros(len(along.problem))
     return for_mass(Grid(_OnField(along), lines.refined(_bulk(lines, rtol), along)), rtol)
 
 
-def _first_plane(layout: Layout) -> tuple[Grid, Array]:
+def first_plane(layout: Layout) -> tuple[Grid, Array]:
     for wary in (True, False):
         across = _Across(layout, wary)
         found = survey(layout.axes[1 - layout.inner_axis], layout.integrand.count, across)
@@ -168,7 +164,7 @@ def _first_plane(layout: Layout) -> tuple[Grid, Array]:
     return (grid, np.zeros(grid.count)) if layout.integrand.flat else for_mass(grid, layout.rtol)
 
 
-def _layout(
+def layout_of(
     integrand: Integrand,
     rtol: float,
     fineness: int,
@@ -186,96 +182,3 @@ def _layout(
         digits = 300 if len(axes) == inner_axis else 80  # an inner scale may be an outer's cube
         axes.append(axis_of(support, breaks, pair.atoms, tuple(more.tolist()), fineness, digits))
     return Layout(integrand, axes, inner_axis, rtol, regions.dense(inner_axis))
-
-
-def first_grid(
-    integrand: Integrand, rtol: float, swept: islands.Sweep | None = None, inner: int | None = None
-) -> tuple[Layout, Grid, Array]:
-    """A grid that resolves the mass of both measures, and the relative error of that mass.
-
-    ``swept`` is a sweep that has been made already, and has found no islands. ``inner``
-    is the axis along which a plane's inner lines must run, if that matters.
-    """
-    pair, poles, peaks = integrand.pair, list[float](), list[float]()
-    single = pair.space.size == 1 and integrand.likelihood is None
-    regions = Regions(pair, _likely_points(pair) if pair.events else None)
-    fineness, seeds = integrand.fineness + integrand.flat, list(regions.seeds)
-    look = integrand.likelihood is None and not integrand.flat and (single or not swept)
-    while True:
-        layout = _layout(integrand, rtol, fineness, regions, seeds, poles + peaks, inner)
-        if pair.space.size == 2:
-            grid, error = _first_plane(layout)
-        else:
-            grid, error = _first_lines(layout, layout.field(None), rtol)
-            grid = replace(grid, layout=layout)
-        if single and len(poles) < 8:
-            pole = find_pole(integrand, grid.inner, layout.axes[0], error[0] > 1e3 * rtol)
-            if pole is not None and pole not in poles:
-                poles.append(pole)
-                continue
-        if look and single and pair.space.has_integers:
-            grid, error = _summed(integrand, grid, rtol)
-        nodes, masses = layout.coordinates(grid), islands.masses_of(grid) if look else None
-        if masses is not None and single:
-            sweep = swept or islands.around_grid(integrand, grid, masses)
-            if not swept and len(peaks) < 32 and (more := islands.on_line(grid, *sweep)):
-                peaks += more
-                continue
-            grid, error = islands.fitted(grid, error, rtol, *sweep)
-        elif masses is not None and (spans := islands.on_plane(integrand, nodes, masses)):
-            seeds, look = list(map(np.union1d, seeds, spans)), False
-            continue
-        missing = np.any(grid.log_masses[int(pair.gap == np.inf) * -1 :] == -np.inf)
-        if not missing or fineness >= (4 if single else 1):
-            break
-        fineness = 4 if single else 1
-    if np.any(grid.log_masses[-1] == -np.inf):
-        raise NoMassError.at(pair.space.points(nodes), len(nodes) // 3)
-    return layout, grid, error
-
-
-def _summed(integrand: Integrand, grid: Grid, rtol: float) -> tuple[Grid, Array]:
-    grid = sums.one_by_one(grid)
-    if not sums.is_jagged(grid, integrand, 0.05):
-        return for_mass(grid, rtol)
-    grid = sums.one_by_one(grid, jagged=True)
-    left = np.exp(grid.logs - grid.log_masses[0]) @ sums.by_rule(grid)
-    if not (error := 4 * left.max(keepdims=True)) < 50 * rtol:
-        raise AccuracyError(
-            "The density jumps from one integer to the next, over too many to sum. Condition on a "
-            "bounded set with .given(...), or count only the values that have mass."
-        )
-    return grid, error
-
-
-def line_masses(integrand: Integrand, axis: int, x: Array) -> tuple[Array, Array, str]:
-    """The log marginal density of a coordinate at x, its error, and where any is infinite."""
-    pair, problem = integrand.pair, np.zeros(len(x), np.intp)
-    if pair.space.size == 1:
-        values = integrand(x[:, None])[0]
-        if not np.all(values < np.inf):
-            raise integrand.undefined(x[[np.argmin(values < np.inf)]], 0)
-        return values, np.zeros(len(x)), ""
-    regions = Regions(pair, _likely_points(pair) if pair.events else None)
-    layout = _layout(integrand, 1e-7, 1, regions, list(regions.seeds), [], 1 - axis)
-    grid, errors = _first_lines(layout, along := layout.lines_at(x, problem), layout.rtol)
-    for line in np.flatnonzero(~np.isnan(grid.inner.failures))[:1]:
-        raise integrand.undefined(
-            along.coordinates(grid.inner.failures[[line]], np.array([line]))[0], 0
-        )
-    infinite = grid.verdicts.max() == Verdict.INFINITE
-    return (
-        grid.log_masses[0],
-        errors + grid.verdicts[0],
-        layout.where_infinite(grid, 0) * int(infinite),
-    )
-
-
-def _likely_points(pair: Pair) -> Array | None:
-    """Where the measures have mass before they are restricted, which is where to seek a set."""
-    try:
-        layout, grid, _ = first_grid(Integrand(pair.unrestricted()), 1e-3)
-        grid = grid.divided(256 if grid.outer is None else 1, 1e-20)
-        return layout.coordinates(grid)[grid.notable | (grid.outer is None)]
-    except (ValueError, AccuracyError):  # outside the set, the density owes us nothing
-        return None

@@ -13,10 +13,11 @@ from priorbounds._types import Array, Mask
 from priorbounds.bounds.ratio import ratio
 from priorbounds.errors import AccuracyError
 from priorbounds.integrate import margins, sums
+from priorbounds.integrate.first import first_grid
 from priorbounds.integrate.grid import Grid, Review, converge
 from priorbounds.integrate.integrand import Integrand, bet_on
 from priorbounds.integrate.islands import Sweep
-from priorbounds.integrate.layout import Layout, first_grid
+from priorbounds.integrate.layout import Layout
 from priorbounds.integrate.lines import Verdict
 from priorbounds.integrate.nodes import Nodes
 from priorbounds.integrate.settings import attainable
@@ -234,7 +235,7 @@ class _Run:
             if self.beyond is not None and not jumps:
                 noise += review.grid.by_problem(np.abs(row) * self.beyond[i])
             if self.jagged:
-                noise += 2 * np.abs(row) @ sums.by_rule(grid)
+                noise += np.abs(row) @ sums.doubtful(grid)
             noises.append(noise)
             sizes.append(size)
         return np.concatenate(noises), np.concatenate(sizes)

@@ -67,7 +67,10 @@ class Regions:
         return np.asarray(self.likely[at.product(self.pair.events) == 0])
 
     def _scan(self, i: int, fineness: int, lines: int) -> Array:
-        """Up to 400 places beside boundaries along coordinate i, on some lines across the other."""
+        """Places beside boundaries along coordinate i, on some lines across the other.
+
+        A set that repeats has them without end. Only 400 are kept, and on a real line the likely.
+        """
         axes, likely = self.pair.space.axes, self.likely
         x = axis_of(axes[i], (), (), (), fineness).x
         if likely is not None:
@@ -80,4 +83,8 @@ class Regions:
                 np.repeat(others, len(x))[:, None], i, np.tile(x, lines), axis=1
             )
         found = x[crossings(self.pair, coordinates, len(coordinates) // len(x)).any(axis=0)]
-        return np.sort(found[np.argsort(np.abs(np.log(np.abs(found) + 1e-300)))[:400]])
+        nearest = found[np.argsort(np.abs(np.log(np.abs(found) + 1e-300)))[:400]]
+        if len(axes) > 1 or likely is None or self.pair.space.has_integers:
+            return np.sort(nearest)
+        low, high = np.quantile(likely, [0.01, 0.99])
+        return np.union1d(nearest, found[(found >= low) & (found <= high)])

@@ -11,7 +11,9 @@ import numpy as np
 
 from priorbounds._core.refinement import Cuts
 from priorbounds._types import Array, Mask
-from priorbounds.integrate.grid import Grid
+from priorbounds.errors import AccuracyError
+from priorbounds.integrate.grid import Grid, for_mass
+from priorbounds.integrate.integrand import Integrand
 
 _USUAL, _MOST = 2**16, 2**22
 _NEGLIGIBLE = -40  # the log of a share of the mass
@@ -38,10 +40,42 @@ def _stretch(grid: Grid, most: int) -> tuple[float, float]:
 
 
 def one_by_one(grid: Grid, jagged: bool = False) -> Grid:
-    """With a node at each integer that matters, as far as that can be afforded."""
-    cuts = Cuts(grid.inner.mesh)
-    cuts.singly(*_stretch(grid, _MOST if jagged else _USUAL))
-    return grid.refined(cuts, None)
+    """With a node at each integer that matters, as far as that can be afforded.
+
+    Each stretch may show that the mass goes on, past nodes that all happened to have none.
+    """
+    done = 0.0
+    while (ends := _stretch(grid, _MOST if jagged else _USUAL))[1] - ends[0] > 1.05 * done:
+        cuts, done = Cuts(grid.inner.mesh), ends[1] - ends[0]
+        cuts.singly(*ends)
+        grid = grid.refined(cuts, None)
+    return grid
+
+
+def doubtful(grid: Grid) -> Array:
+    """Weights under which the sizes of jagged terms sum to a bound on the error of the rest.
+
+    Nodes that stand for many integers may miss every term, so the last tenth summed counts too.
+    """
+    x, (low, high) = grid.inner.mesh.x, _stretch(grid, _MOST)
+    tenth = (high - low) / 10
+    edges = (x < low + tenth) & (low > x[0]) | (x > high - tenth) & (high <= x[-1])
+    return np.asarray(4.0 * _by_rule(grid) + 50.0 * edges)
+
+
+def for_mass_of(integrand: Integrand, grid: Grid, rtol: float) -> tuple[Grid, Array]:
+    """`for_mass`, once the integers are summed as the density needs."""
+    grid = one_by_one(grid)
+    if not is_jagged(grid, integrand, 0.05):
+        return for_mass(grid, rtol)
+    grid = one_by_one(grid, jagged=True)
+    error = np.max(np.exp(grid.logs - grid.log_masses[0]) @ doubtful(grid), keepdims=True)
+    if not error < 50 * rtol:
+        raise AccuracyError(
+            "The density jumps from one integer to the next, over too many to sum. Condition on a "
+            "bounded set with .given(...), or count only the values that have mass."
+        )
+    return grid, error
 
 
 def at_steps(grid: Grid, function: Callable[[Array], Array]) -> Grid:
@@ -60,7 +94,7 @@ def at_steps(grid: Grid, function: Callable[[Array], Array]) -> Grid:
     return grid.refined(cuts, None)
 
 
-def by_rule(grid: Grid) -> Mask:
+def _by_rule(grid: Grid) -> Mask:
     """The nodes that stand for more integers than their own."""
     return np.asarray(grid.inner.log_weights[-1] != 0)
 
@@ -68,12 +102,10 @@ def by_rule(grid: Grid) -> Mask:
 @np.errstate(invalid="ignore")
 def is_jagged(grid: Grid, function: Callable[[Array], Array], noise: float) -> bool:
     """Whether rows of values step or turn from one integer to the next, where rules sum them."""
-    x, held = grid.inner.mesh.x, np.flatnonzero(_notable(grid))
-    if not len(held):
-        return False
-    x = x[held[0] : held[-1] + 1][by_rule(grid)[held[0] : held[-1] + 1]]
-    x = np.unique(x[:: 1 + len(x) // 1000, None] - np.arange(0, 12, 3))
-    if not len(x := x[x >= grid.inner.mesh.x[0] + 2]):
+    nodes, ruled = grid.inner.mesh.x, _by_rule(grid)
+    evenly = np.round(np.linspace(*_stretch(grid, _MOST), 3001)[:-1])
+    x = np.union1d(nodes[ruled & _notable(grid)], evenly[~np.isin(evenly, nodes[~ruled])])
+    if len(x := x[x >= nodes[0] + 2]) < 9:
         return False
     values = function((x - np.arange(3)[:, None]).reshape(-1, 1))
     a, b, c = np.moveaxis(np.maximum(values, -1e300).reshape(-1, 3, len(x)), 1, 0)

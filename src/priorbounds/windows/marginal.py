@@ -11,8 +11,8 @@ import numpy as np
 from priorbounds import _checks
 from priorbounds._types import Array, Bet
 from priorbounds.errors import AccuracyError, ImproperError
+from priorbounds.integrate.first import line_masses
 from priorbounds.integrate.integrand import Integrand, bet_on
-from priorbounds.integrate.layout import line_masses
 from priorbounds.integrate.settings import MAX_SIZE, Settings, fresh_seed
 from priorbounds.measures.pair import Pair
 from priorbounds.measures.supports import Integer, Real

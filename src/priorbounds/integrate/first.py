@@ -1,0 +1,148 @@
+"""The first grid of an integrand: survey it again until nothing shows more mass, or a pole."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from priorbounds._types import Array
+from priorbounds.errors import AccuracyError
+from priorbounds.integrate import islands, sums
+from priorbounds.integrate.grid import Grid
+from priorbounds.integrate.integrand import Integrand, NoMassError
+from priorbounds.integrate.layout import Layout, first_lines, first_plane, layout_of
+from priorbounds.integrate.lines import Verdict
+from priorbounds.integrate.poles import find_pole
+from priorbounds.integrate.regions import Regions
+from priorbounds.measures.pair import Pair
+
+_MOST_POLES, _MOST_PEAKS, _CLOSEST = 8, 16, 64
+
+
+def first_grid(
+    integrand: Integrand, rtol: float, swept: islands.Sweep | None = None, inner: int | None = None
+) -> tuple[Layout, Grid, Array]:
+    """A grid that resolves the mass of both measures, and the relative error of that mass.
+
+    ``swept`` is a sweep that has been made already, and has found no islands. ``inner``
+    is the axis along which a plane's inner lines must run, if that matters.
+    """
+    pair, regions = integrand.pair, _regions(integrand.pair)
+    leads, finest = _Leads(integrand, rtol, regions.seeds, swept), 4 if integrand.fineness else 1
+    fineness = integrand.fineness + integrand.flat
+    while True:
+        layout = layout_of(integrand, rtol, fineness, regions, leads.seeds, leads.breaks, inner)
+        if pair.space.size == 2:
+            grid, error = first_plane(layout)
+        else:
+            grid, error = first_lines(layout, layout.field(None), rtol)
+            grid = replace(grid, layout=layout)
+        if (checked := leads.follow(layout, grid, error)) is None:
+            continue
+        grid, error = checked
+        missing = np.any(grid.log_masses[int(pair.gap == np.inf) * -1 :] == -np.inf)
+        if not missing or fineness >= finest:
+            break
+        fineness = finest
+    if np.any(grid.log_masses[-1] == -np.inf):
+        nodes = layout.coordinates(grid)
+        raise NoMassError.at(pair.space.points(nodes), len(nodes) // 3)
+    return layout, grid, error
+
+
+@dataclass
+class _Leads:
+    """What the surveys so far have shown that the next one must look at."""
+
+    integrand: Integrand
+    rtol: float
+    seeds: list[Array]
+    swept: islands.Sweep | None
+    poles: list[float] = field(default_factory=list)
+    peaks: list[float] = field(default_factory=list)
+    closer: int = 1
+    last: Array | float = np.inf  # the log masses that the last survey found
+
+    @property
+    def breaks(self) -> list[float]:
+        return self.poles + self.peaks
+
+    def follow(self, layout: Layout, grid: Grid, error: Array) -> tuple[Grid, Array] | None:
+        """The grid, perhaps refined, and its error; or None if there is more to survey."""
+        integrand = self.integrand
+        if integrand.fineness and len(self.poles) < _MOST_POLES:
+            pole = find_pole(integrand, grid.inner, layout.axes[0], error[0] > 1e3 * self.rtol)
+            if pole is not None and pole not in self.poles:
+                self.poles.append(pole)
+                return None
+        alone = integrand.likelihood is None and not integrand.flat
+        if alone and integrand.fineness and integrand.pair.space.has_integers:
+            grid, error = sums.for_mass_of(integrand, grid, self.rtol)
+        nodes = layout.coordinates(grid)
+        if not alone or (masses := islands.masses_of(grid)) is None:
+            return grid, error
+        if grid.outer is None:
+            return self._on_line(grid, error, masses)
+        if not self.swept and (spans := islands.on_plane(integrand, nodes, masses)):
+            self.seeds, self.swept = list(map(np.union1d, self.seeds, spans)), islands.ON_PLANE
+            return None
+        return grid, error
+
+    def _on_line(self, grid: Grid, error: Array, masses: Array) -> tuple[Grid, Array] | None:
+        sweep = self.swept or islands.around_grid(self.integrand, grid, masses, self.closer)
+        many = len(self.peaks) >= _MOST_PEAKS
+        if not (self.swept or many) and (more := islands.on_line(grid, *sweep)):
+            self.peaks += more
+            return None
+        grid, error, crowded = islands.fitted(grid, error, self.rtol, *sweep)
+        # Where peaks abound, some may fit between the steps, so the mass must stand still too.
+        moved = np.abs(grid.log_masses - self.last).max() > 4 * (self.rtol + error[0])
+        if not (crowded or (moved and many)):
+            return grid, error
+        if self.closer >= _CLOSEST:
+            raise AccuracyError(
+                "The density has more peaks or jumps than quadrature can resolve, or is noisy. "
+                "Smooth it, or condition on a smaller set with .given(...)."
+            )
+        # This sweep becomes probes, and a closer one checks them.
+        self.seeds = [np.union1d(self.seeds[0], islands.with_mass(grid, *sweep))]
+        self.swept, self.closer, self.last = None, 4 * self.closer, grid.log_masses
+        return None
+
+
+def line_masses(integrand: Integrand, axis: int, x: Array) -> tuple[Array, Array, str]:
+    """The log marginal density of a coordinate at x, its error, and where any is infinite."""
+    pair, problem = integrand.pair, np.zeros(len(x), np.intp)
+    if pair.space.size == 1:
+        values = integrand(x[:, None])[0]
+        if not np.all(values < np.inf):
+            raise integrand.undefined(x[[np.argmin(values < np.inf)]], 0)
+        return values, np.zeros(len(x)), ""
+    regions = _regions(pair)
+    layout = layout_of(integrand, 1e-7, 1, regions, list(regions.seeds), [], 1 - axis)
+    grid, errors = first_lines(layout, along := layout.lines_at(x, problem), layout.rtol)
+    for line in np.flatnonzero(~np.isnan(grid.inner.failures))[:1]:
+        raise integrand.undefined(
+            along.coordinates(grid.inner.failures[[line]], np.array([line]))[0], 0
+        )
+    infinite = grid.verdicts.max() == Verdict.INFINITE
+    return (
+        grid.log_masses[0],
+        errors + grid.verdicts[0],
+        layout.where_infinite(grid, 0) * int(infinite),
+    )
+
+
+def _regions(pair: Pair) -> Regions:
+    return Regions(pair, _likely_points(pair) if pair.events else None)
+
+
+def _likely_points(pair: Pair) -> Array | None:
+    """Where the measures have mass before they are restricted, which is where to seek a set."""
+    try:
+        layout, grid, _ = first_grid(Integrand(pair.unrestricted()), 1e-3)
+        grid = grid.divided(256 if grid.outer is None else 1, 1e-20)
+        return layout.coordinates(grid)[grid.notable | (grid.outer is None)]
+    except (ValueError, AccuracyError):  # outside the set, the density owes us nothing
+        return None
