@@ -55,3 +55,11 @@ def test_a_heavy_tail_is_summed_far_enough_or_refused():
         pb.log_mass(half)
     with pytest.raises(pb.AccuracyError):
         around(whole, k=1).probability(lambda n: n % 2 == 0)
+
+
+@pytest.mark.parametrize("period", [2, 7])
+def test_a_set_that_repeats_on_a_plane(period):
+    shape = stats.nbinom(40, 40 / 700)
+    post = around(pb.product(n=shape, z=stats.norm()), k=3).given(lambda p: p["n"] % period == 0)
+    truth = listed(shape, 3).given(lambda n: n % period == 0).mean()
+    assert tuple(post.mean("n")) == pytest.approx(tuple(truth), rel=1e-7)

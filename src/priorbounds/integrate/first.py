@@ -17,7 +17,7 @@ from priorbounds.integrate.poles import find_pole
 from priorbounds.integrate.regions import Regions
 from priorbounds.measures.pair import Pair
 
-_MOST_POLES, _MOST_PEAKS, _CLOSEST = 8, 16, 64
+_MOST_POLES, _MOST_PEAKS = 8, 16
 
 
 def first_grid(
@@ -61,6 +61,8 @@ class _Leads:
     swept: islands.Sweep | None
     poles: list[float] = field(default_factory=list)
     peaks: list[float] = field(default_factory=list)
+    spans: list[Array] = field(default_factory=list)  # of the peaks of a plane
+    many: bool = False  # whether peaks abound
     closer: int = 1
     last: Array | float = np.inf  # the log masses that the last survey found
 
@@ -77,38 +79,59 @@ class _Leads:
                 self.poles.append(pole)
                 return None
         alone = integrand.likelihood is None and not integrand.flat
-        if alone and integrand.fineness and integrand.pair.space.has_integers:
-            grid, error = sums.for_mass_of(integrand, grid, self.rtol)
+        if alone and integrand.pair.space.has_integers:
+            summed = sums.on_line if grid.outer is None else sums.on_plane
+            grid, error = summed(layout, grid, error)
         nodes = layout.coordinates(grid)
         if not alone or (masses := islands.masses_of(grid)) is None:
             return grid, error
         if grid.outer is None:
             return self._on_line(grid, error, masses)
-        if not self.swept and (spans := islands.on_plane(integrand, nodes, masses)):
-            self.seeds, self.swept = list(map(np.union1d, self.seeds, spans)), islands.ON_PLANE
-            return None
-        return grid, error
+        return self._on_plane(grid, error, nodes, masses)
 
     def _on_line(self, grid: Grid, error: Array, masses: Array) -> tuple[Grid, Array] | None:
         sweep = self.swept or islands.around_grid(self.integrand, grid, masses, self.closer)
-        many = len(self.peaks) >= _MOST_PEAKS
-        if not (self.swept or many) and (more := islands.on_line(grid, *sweep)):
+        self.many = len(self.peaks) >= _MOST_PEAKS
+        if not (self.swept or self.many) and (more := islands.on_line(grid, *sweep)):
             self.peaks += more
             return None
         grid, error, crowded = islands.fitted(grid, error, self.rtol, *sweep)
-        # Where peaks abound, some may fit between the steps, so the mass must stand still too.
-        moved = np.abs(grid.log_masses - self.last).max() > 4 * (self.rtol + error[0])
-        if not (crowded or (moved and many)):
+        if not self._look_closer(grid, error, crowded, 64):
             return grid, error
-        if self.closer >= _CLOSEST:
+        # This sweep becomes probes, and a closer one checks them.
+        self.seeds = [np.union1d(self.seeds[0], islands.with_mass(grid, *sweep))]
+        self.swept = None
+        return None
+
+    def _on_plane(
+        self, grid: Grid, error: Array, nodes: Array, masses: Array
+    ) -> tuple[Grid, Array] | None:
+        if not self.swept:
+            self.spans, peaks = islands.on_plane(self.integrand, nodes, masses)
+            self.swept, self.many = islands.ON_PLANE, peaks >= _MOST_PEAKS // 2
+            if not peaks:
+                return grid, error
+        elif self._look_closer(grid, error, False, 16):
+            self.spans = [
+                np.interp(np.arange(4 * len(x) - 3) / 4, np.arange(len(x)), x) for x in self.spans
+            ]
+        else:
+            return grid, error
+        self.seeds = list(map(np.union1d, self.seeds, self.spans))
+        return None
+
+    def _look_closer(self, grid: Grid, error: Array, crowded: bool, closest: int) -> bool:
+        """Where peaks abound, some may fit between any steps, so the mass must stand still."""
+        moved = np.abs(grid.log_masses - self.last).max() > 4 * (self.rtol + error[0])
+        if not (crowded or (moved and self.many)):
+            return False
+        if self.closer >= closest:
             raise AccuracyError(
                 "The density has more peaks or jumps than quadrature can resolve, or is noisy. "
                 "Smooth it, or condition on a smaller set with .given(...)."
             )
-        # This sweep becomes probes, and a closer one checks them.
-        self.seeds = [np.union1d(self.seeds[0], islands.with_mass(grid, *sweep))]
-        self.swept, self.closer, self.last = None, 4 * self.closer, grid.log_masses
-        return None
+        self.closer, self.last = 4 * self.closer, grid.log_masses
+        return True
 
 
 def line_masses(integrand: Integrand, axis: int, x: Array) -> tuple[Array, Array, str]:

@@ -70,7 +70,7 @@ class Hills:
         if isinstance(cover, PlaneCover):
             masses = (cover.inner.densities[0] * np.outer(*[cover.rule.weights] * 2)).ravel()
             whole = np.isfinite(masses).all() and masses.any()
-            lone = whole and not islands.on_plane(self.integrand, cover.coordinates, masses)
+            lone = whole and not islands.on_plane(self.integrand, cover.coordinates, masses)[1]
             return islands.ON_PLANE if lone else None
         return cover.sweep if islands.one_peak(*cover.sweep, cover.top.log_mass) else None
 

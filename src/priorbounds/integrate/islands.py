@@ -169,11 +169,11 @@ def on_line(grid: Grid, x: Array, f: Array) -> list[float]:
 
 
 @np.errstate(all="ignore")
-def on_plane(integrand: Integrand, nodes: Array, masses: Array) -> list[Array]:
-    """Where valleys part the peaks of a single plane, probes for each axis that span them all."""
+def on_plane(integrand: Integrand, nodes: Array, masses: Array) -> tuple[list[Array], int]:
+    """If valleys part a plane's peaks: probes that span them on each axis, and their count."""
     xs = [_sweep(integrand, i, _quantiles(nodes[:, i], masses), _ACROSS) for i in range(2)]
     if min(map(len, xs)) < 3:
-        return []
+        return [], 0
     points = np.array(np.meshgrid(*xs, indexing="ij", copy=False)).transpose(1, 2, 0)
     f = _heights(integrand, points)[-1]
     around = np.maximum(np.maximum(f[:-2], f[1:-1]), f[2:])
@@ -181,14 +181,14 @@ def on_plane(integrand: Integrand, nodes: Array, masses: Array) -> list[Array]:
     highest = divmod(int(f.argmax()), f.shape[1])
     peaks = np.argwhere((f[1:-1, 1:-1] == around) & (around > f[highest] + _NEGLIGIBLE)) + 1
     if (peaks == highest).all():
-        return []
+        return [], 0
     top, places = points[highest], points[tuple(peaks.T)]
     paths = top + (places - top) * np.linspace(0.05, 0.95, 12)[:, None, None]
     if np.all(_heights(integrand, paths)[-1] > f[tuple(peaks.T)] - 0.01):
-        return []
+        return [], 0
     # A line through one mode also crosses the ridge of another, well away from that one's peak.
     held = np.nonzero(f > f[highest] + _NEGLIGIBLE)
     spans = zip(xs, peaks.T, held, strict=True)
     return [
         x[max(min(i.min() - 12, j.min()), 0) : max(i.max() + 12, j.max()) + 1] for x, i, j in spans
-    ]
+    ], len(peaks)

@@ -289,7 +289,7 @@ def _summed(nodes: Nodes) -> tuple[Nodes, bool]:
         return nodes, False
     terms = [term for term in (query.b, query.c) if term and callable(term.bet)]
     if any(sums.is_jagged(grid, lambda x, t=t: bet_on(t, space, x).rows, 0.0) for t in terms):  # type: ignore[misc]
-        return replace(nodes, grid=sums.one_by_one(grid, jagged=True)), True
+        return replace(nodes, grid=sums.one_by_one(grid)), True
     return nodes, sums.is_jagged(grid, integrand, 0.05)
 
 

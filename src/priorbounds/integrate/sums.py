@@ -1,4 +1,4 @@
-"""Sum over the integers of a single line one by one, wherever that can be afforded or is needed.
+"""Sum over the integers of a single problem one by one, wherever that can be afforded or is needed.
 
 A rule assumes that its terms are smooth. Those of an even count are not, and may not show it.
 """
@@ -12,10 +12,14 @@ import numpy as np
 from priorbounds._core.refinement import Cuts
 from priorbounds._types import Array, Mask
 from priorbounds.errors import AccuracyError
-from priorbounds.integrate.grid import Grid, for_mass
-from priorbounds.integrate.integrand import Integrand
+from priorbounds.integrate.grid import Grid, Review, for_mass
+from priorbounds.integrate.layout import Layout
 
-_USUAL, _MOST = 2**16, 2**22
+_USUAL, _MOST, _MOST_LINES = 2**16, 2**22, 2**14
+_JAGGED = (
+    "The density jumps from one integer to the next, over too many to sum. Condition on a bounded "
+    "set with .given(...), or count only the values that have mass."
+)
 _NEGLIGIBLE = -40  # the log of a share of the mass
 
 
@@ -39,43 +43,81 @@ def _stretch(grid: Grid, most: int) -> tuple[float, float]:
     return (low, min(high, low + most)) if abs(median) < 2.0**40 else (0.0, 0.0)
 
 
-def one_by_one(grid: Grid, jagged: bool = False) -> Grid:
-    """With a node at each integer that matters, as far as that can be afforded.
+def _outermost(grid: Grid) -> Grid:
+    return grid if grid.outer is None else Grid(grid.layout, grid.outer)
+
+
+def one_by_one(grid: Grid, most: int = _MOST) -> Grid:
+    """With a node, or an inner line, at each integer that matters, up to ``most`` of them.
 
     Each stretch may show that the mass goes on, past nodes that all happened to have none.
     """
     done = 0.0
-    while (ends := _stretch(grid, _MOST if jagged else _USUAL))[1] - ends[0] > 1.05 * done:
-        cuts, done = Cuts(grid.inner.mesh), ends[1] - ends[0]
-        cuts.singly(*ends)
-        grid = grid.refined(cuts, None)
+    while (ends := _stretch(_outermost(grid), most))[1] - ends[0] > 1.05 * done:
+        review, done = Review(grid, np.ones(1, bool)), ends[1] - ends[0]
+        review.levels[-1][1].singly(*ends)
+        grid = review.refined() or grid
     return grid
 
 
-def doubtful(grid: Grid) -> Array:
+def doubtful(grid: Grid, most: int = _MOST) -> Array:
     """Weights under which the sizes of jagged terms sum to a bound on the error of the rest.
 
     Nodes that stand for many integers may miss every term, so the last tenth summed counts too.
     """
-    x, (low, high) = grid.inner.mesh.x, _stretch(grid, _MOST)
+    x, (low, high) = grid.inner.mesh.x, _stretch(grid, most)
     tenth = (high - low) / 10
     edges = (x < low + tenth) & (low > x[0]) | (x > high - tenth) & (high <= x[-1])
     return np.asarray(4.0 * _by_rule(grid) + 50.0 * edges)
 
 
-def for_mass_of(integrand: Integrand, grid: Grid, rtol: float) -> tuple[Grid, Array]:
-    """`for_mass`, once the integers are summed as the density needs."""
-    grid = one_by_one(grid)
-    if not is_jagged(grid, integrand, 0.05):
-        return for_mass(grid, rtol)
-    grid = one_by_one(grid, jagged=True)
-    error = np.max(np.exp(grid.logs - grid.log_masses[0]) @ doubtful(grid), keepdims=True)
-    if not error < 50 * rtol:
-        raise AccuracyError(
-            "The density jumps from one integer to the next, over too many to sum. Condition on a "
-            "bounded set with .given(...), or count only the values that have mass."
-        )
+def on_line(layout: Layout, grid: Grid, _: Array) -> tuple[Grid, Array]:
+    """A line's grid with its integers summed as the density needs, and the error of its mass."""
+    grid = one_by_one(grid, _USUAL)
+    if is_jagged(grid, layout.integrand, 0.05):
+        return _whole(grid, _MOST, layout.rtol)
+    return for_mass(grid, layout.rtol)
+
+
+def on_plane(layout: Layout, grid: Grid, error: Array) -> tuple[Grid, Array]:
+    """The same for a plane, whose outer lines are of integers, and perhaps its inner ones."""
+    if grid.verdicts.any():
+        return grid, error
+    outer, inner = (_zigzags(layout, grid, i) for i in (1 - layout.inner_axis, layout.inner_axis))
+    if outer:
+        grid, left = _whole(grid, _MOST_LINES, layout.rtol)
+        grid, error = for_mass(grid, layout.rtol)
+        error = error + left
+    if inner:
+        held, cuts = grid.inner.mesh.x[_notable(grid)], Cuts(grid.inner.mesh)
+        if np.ptp(held) * grid.inner.mesh.lines > _MOST:
+            raise AccuracyError(_JAGGED)
+        cuts.singly(held.min() - np.ptp(held) // 4, held.max() + np.ptp(held) // 4)
+        grid = grid.refined(cuts, Review(grid, np.ones(1, bool)).levels[1][1])
     return grid, error
+
+
+def _whole(grid: Grid, most: int, rtol: float) -> tuple[Grid, Array]:
+    top = _outermost(grid := one_by_one(grid, most))
+    error = np.max(np.exp(top.logs - top.log_masses[0]) @ doubtful(top, most), keepdims=True)
+    if not error < 50 * rtol:
+        raise AccuracyError(_JAGGED)
+    return grid, error
+
+
+@np.errstate(invalid="ignore")
+def _zigzags(layout: Layout, grid: Grid, axis: int) -> bool:
+    """Whether a plane's density turns twice within seven integers, at many nodes with mass."""
+    support, nodes = layout.integrand.pair.space.axes[axis], layout.coordinates(grid)
+    nodes = nodes[(grid.logs[-1] > grid.log_masses[-1] - 15) & (np.abs(nodes[:, axis]) < 2.0**40)]
+    nodes = nodes[(nodes[:, axis] >= support.low + 3) & (nodes[:, axis] <= support.high - 3)]
+    if not (layout.axes[axis].integer and len(nodes := nodes[:: 1 + len(nodes) // 300])):
+        return False
+    runs = nodes + np.arange(-3, 4)[:, None, None] * np.eye(2)[axis]
+    f = np.maximum(layout.integrand(runs.reshape(-1, 2))[-1].reshape(7, -1), -1e300)
+    rises, falls = np.diff(f, axis=0) > 0.05, np.diff(f, axis=0) < -0.05
+    valley = (np.maximum.accumulate(falls) & rises).any(axis=0)
+    return bool(np.mean(valley | ((f[2] == -1e300) & (f[4] == -1e300))) > 0.3)
 
 
 def at_steps(grid: Grid, function: Callable[[Array], Array]) -> Grid:
@@ -87,7 +129,7 @@ def at_steps(grid: Grid, function: Callable[[Array], Array]) -> Grid:
     rows = (function(np.append(part, min(part[-1] + 1, x[-1]))[:, None]) for part in parts)
     steps = x[np.concatenate([(own[:, 1:] != own[:, :-1]).any(axis=0) for own in rows])]
     if len(steps) > 1000:
-        return one_by_one(grid, jagged=True)
+        return one_by_one(grid)
     for step in steps.tolist():
         for start in (step - 1, step + 2):
             cuts.singly(start, start + 1)
