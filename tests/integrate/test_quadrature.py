@@ -654,3 +654,19 @@ def test_hundreds_of_narrow_peaks(frequency, height):
 def test_a_set_of_hundreds_of_pieces():
     found = around(stats.norm(0.3), k=1).given(lambda t: np.sin(300 * t) > 0.5).variance()
     assert_holds(found, (1, 1), 1e-8)
+
+
+@pytest.mark.parametrize("slope", [0, 1])
+@pytest.mark.parametrize("rtol", [None, 1e-6])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_bet_with_narrow_steps_or_spikes(slope, rtol, seed):
+    places, half = np.linspace(-2, 2, 9) + np.random.default_rng(seed).random(), 0.01
+    post = around(stats.norm(), k=1).using(rtol=rtol)
+
+    def mean(shape):
+        return post.mean(lambda t: slope * t + shape((t[:, None] - places) / half).sum(axis=1))
+
+    steps = np.sum(stats.norm.cdf(places + half) - stats.norm.cdf(places - half))
+    spikes = half * np.sqrt(2 * np.pi) * stats.norm.pdf(places, 0, np.hypot(1, half)).sum()
+    assert_holds(mean(lambda u: np.abs(u) < 1), (steps, steps), 1e-6)
+    assert_holds(mean(lambda u: np.exp(-u * u / 2)), (spikes, spikes), 1e-6)

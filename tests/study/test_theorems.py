@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import priorbounds as pb
 from priorbounds import families
@@ -209,3 +209,67 @@ def test_a_narrow_spike_in_the_prior_is_seen_by_every_replicate(at, width, scale
     weights = [stats.norm.pdf(x, mean, np.sqrt(v + sd**2)) for mean, sd in parts]
     means = [(x / v + mean / sd**2) / (1 / v + 1 / sd**2) for mean, sd in parts]
     assert np.all(np.abs(found.upper - np.average(means, 0, weights)) < 1e-6 * found.std)
+
+
+class Recorded:
+    """A user's family that keeps the data that it drew."""
+
+    def __init__(self, draw, terms):
+        self.draw, self.terms, self.drawn = draw, terms, []
+
+    def sample(self, theta, size, rng):
+        self.drawn.append(self.draw(theta, size, rng))
+        return self.drawn[-1]
+
+    def likelihood(self, data):
+        return lambda t: self.terms(data, t[:, None]).sum(axis=1)
+
+
+def test_a_users_likelihood_may_have_many_modes():
+    family = Recorded(lambda t, n, rng: rng.vonmises(t, 4, n), lambda x, t: 4 * np.cos(x - t))
+    prior = pb.MeasureInterval.around(stats.norm(5, 9), k=2)
+    study = pb.simulate(prior, family, 1.0, sizes=[5, 400], replicates=3, rng=0)
+    t = np.linspace(-70, 80, 2**18)
+    for data, means in zip(family.drawn[-3:], study.mean, strict=True):
+        for n, mean in zip(study.sizes, means, strict=True):
+            logs = 4 * np.real(np.exp(1j * data[:n]).sum() * np.exp(-1j * t)) - (t - 5) ** 2 / 162
+            assert mean == pytest.approx(t @ special.softmax(logs), abs=1e-5)
+
+
+def test_a_users_likelihood_may_have_a_narrow_support():
+    family = Recorded(
+        lambda t, n, rng: t + rng.uniform(-0.01, 0.01, n),
+        lambda x, t: np.where(np.abs(x - t) < 0.01, 0, -np.inf),
+    )
+    prior = pb.MeasureInterval.around(pb.lebesgue(), k=2)
+    study = pb.simulate(prior, family, 0.734, sizes=[400], replicates=2, rng=0)
+    middles = [(data.min() + data.max()) / 2 for data in family.drawn[-2:]]
+    assert study.mean.ravel() == pytest.approx(middles, abs=1e-9)
+
+
+def test_a_prior_of_many_narrow_peaks():
+    comb = pb.Measure(lambda t: 300 * np.cos(40 * t))
+    found, x = (
+        pb.simulate(
+            pb.MeasureInterval.around(m, k=1),
+            pb.families.Normal(1),
+            2.0,
+            sizes=[4],
+            replicates=4,
+            rng=0,
+        )
+        for m in (comb, pb.lebesgue())
+    )
+    assert found.mean == pytest.approx(x.mean, abs=1e-6)
+    assert found.std == pytest.approx(x.std, abs=1e-6)
+
+
+@pytest.mark.parametrize("centres", [[2], [2.3], np.linspace(1, 3, 9)])
+def test_a_bet_on_a_narrow_event(centres):
+    flat = pb.MeasureInterval.around(pb.lebesgue(), k=1)
+    found, x = (
+        pb.simulate(flat, pb.families.Normal(1), 2.0, sizes=[4], replicates=12, rng=0, bet=bet).mean
+        for bet in (lambda t: (np.abs(t[:, None] - centres) < 0.002).any(axis=1), None)
+    )
+    within = np.diff(stats.norm.cdf(np.add.outer(centres, [-0.002, 0.002]), x[..., None], 0.5))
+    assert found == pytest.approx(within.sum(axis=1), abs=1e-7)

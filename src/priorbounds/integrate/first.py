@@ -122,7 +122,7 @@ class _Leads:
 
     def _look_closer(self, grid: Grid, error: Array, crowded: bool, closest: int) -> bool:
         """Where peaks abound, some may fit between any steps, so the mass must stand still."""
-        moved = np.abs(grid.log_masses - self.last).max() > 4 * (self.rtol + error[0])
+        moved = np.abs(grid.log_masses - self.last).max() > self.rtol + error[0]
         if not (crowded or (moved and self.many)):
             return False
         if self.closer >= closest:

@@ -22,6 +22,7 @@ from priorbounds.integrate.axis import axis_of
 from priorbounds.integrate.covers import LineCover, PlaneCover, Rough, Searched
 from priorbounds.integrate.integrand import Integrand, bet_on
 from priorbounds.integrate.settings import attainable
+from priorbounds.integrate.steps import standouts
 from priorbounds.points.functions import Term, Values
 
 #: The nodes on a panel at each attempt, and the mass left outside as a share of the tolerance.
@@ -94,10 +95,17 @@ class Hills:
             self._covers[attempt] = known
         return known
 
-    def lone_mean(self, term: Term) -> Means | None:
+    def lone_mean(self, term: Term, moments: bool = False) -> Means | None:
         """The answer to a single problem, if that is one hill and the tolerance is reached."""
-        found = self.means(term) if self.swept else None
+        if not self.swept or (callable(term.bet) and self._stands_out(term, self.swept[0])):
+            return None
+        found = self.means(term, moments)
         return found if found is not None and found.solved[0] else None
+
+    def _stands_out(self, term: Term, x: Array) -> bool:
+        """Whether a bet has a step, a kink or a spike among the nodes of a single line."""
+        start, end = x.searchsorted(self._cover(self._attempts[0], _FIRST).top.x[0, [0, -2]])
+        return len(standouts(term, self.integrand.pair.space, x[start:end])) > 0
 
     def means(self, term: Term, moments: bool = False) -> Means | None:
         """The answers that reach the tolerance, if any problem is worth an attempt."""

@@ -63,6 +63,11 @@ def _sweep(integrand: Integrand, axis: int, quartiles: Quartiles, offsets: Array
     return x
 
 
+def places_around(integrand: Integrand, nodes: Array, masses: Array) -> Array:
+    """Those of a sweep about the median of a single line."""
+    return _sweep(integrand, 0, _quantiles(nodes, masses), _offsets(1))
+
+
 def _usable(f: Array) -> Array:
     return f if all_finite(f) else np.where(f < np.inf, f, -np.inf)
 

@@ -1,7 +1,7 @@
-"""Find the narrow features of a prior that a study's posteriors may meet.
+"""Find the narrow features of a prior, and the steps of a bet, that a study's posteriors may meet.
 
-One posterior is swept for them. Thousands cannot each afford that, but they share their prior,
-so it is swept once at each scale around the truth, and what is found becomes hints.
+One posterior is swept for them. Thousands cannot each afford that, but they share their prior and
+their bet, so those are swept once at each scale around the truth, and what is found becomes hints.
 """
 
 from __future__ import annotations
@@ -10,10 +10,12 @@ import numpy as np
 
 from priorbounds._types import Array
 from priorbounds.errors import AccuracyError
+from priorbounds.integrate.integrand import bet_on
 from priorbounds.integrate.integrator import Integrator
 from priorbounds.integrate.settings import Settings
 from priorbounds.measures.measure import Measure
 from priorbounds.measures.pair import Pair
+from priorbounds.measures.space import Space
 from priorbounds.measures.supports import Real
 from priorbounds.points.functions import Term
 
@@ -21,18 +23,37 @@ _ZOOM = 30  # from one scale to the next
 _MOST = 12  # hints at one scale
 
 
-def with_hints(pair: Pair, truth: Array, spreads: Array) -> Pair:
-    """``spreads`` holds the sds of some typical posteriors, shaped (size, coordinate), or NaN."""
+def with_hints(pair: Pair, bet: Term, truth: Array, spreads: Array) -> Pair | None:
+    """The pair with hints, or None if its features are too many for that.
+
+    ``spreads`` holds the sds of some typical posteriors, shaped (size, coordinate), or NaN.
+    """
     hints = []
     for axis, support in enumerate(pair.space.axes):
         known = spreads[(spreads[:, axis] > 0) & (spreads[:, axis] < np.inf), axis]
         scale = 3 * known.max(initial=0.0) * isinstance(support, Real)
         while scale > known.min(initial=np.inf) / 3:
-            for row in range(1 + (pair.k is None)):
-                places = _narrow_places(_through(pair, row, truth, axis, scale), scale)
+            measures = [
+                _through(pair, row, truth, axis, scale) for row in range(1 + (pair.k is None))
+            ]
+            found = [_narrow_places(measure, scale) for measure in measures]
+            for places in [*found, _steps(pair.space, bet, truth, axis, scale)]:
+                if len(places) > _MOST:
+                    return None
                 hints += [np.where(np.arange(len(truth)) == axis, x, np.nan) for x in places]
             scale /= _ZOOM
     return pair.hinted(np.reshape(hints, (-1, len(truth))))
+
+
+def _steps(space: Space, bet: Term, truth: Array, axis: int, scale: float) -> list[float]:
+    """Where a bet that is constant in stretches steps along one axis, if more than once."""
+    support, near = space.axes[axis], np.geomspace(1e-9, 1e-3, 500)
+    x = truth[axis] + scale * np.union1d(np.linspace(-3, 3, 2**15), np.append(-near, near))
+    x = x[(x > support.low) & (x < support.high)]
+    b = bet_on(bet, space, np.where(np.arange(len(truth)) == axis, x[:, None], truth)).rows
+    steps = np.abs(np.diff(np.nan_to_num(b / 2))) > 0
+    counts = np.count_nonzero(steps, axis=1)
+    return list(x[1:][steps[(counts > 1) & (counts < len(x) // 8)].any(axis=0)].tolist())
 
 
 def _through(pair: Pair, row: int, truth: Array, axis: int, scale: float) -> Measure:
@@ -64,7 +85,8 @@ def _narrow_places(measure: Measure, scale: float) -> list[float]:
     padded = np.concatenate([[np.inf], fine, [np.inf]])
     finest = np.flatnonzero((fine < padded[:-2]) & (fine <= padded[2:]))
     places = [x for x in ends[1:-1].tolist() if x]
+    peaks = len(places)
     for i in finest[np.argsort(fine[finest])].tolist():
         if all(abs(middles[i] - x) > max(4 * fine[i], scale / 100) for x in places):
             places.append(float(middles[i]))
-    return places[:_MOST]
+    return places[: max(peaks, _MOST)]  # cells find a jump unaided, but not a peak

@@ -181,7 +181,9 @@ def _hinted(plan: Plan, truth: Array) -> Plan:
     model = replace(plan.prior, pair=with_spikes(plan.prior.pair))
     pilot = replace(plan, prior=model, bet=Parameters(list(model.pair.space.parts)))
     spreads = pilot.run(range(1), len(truth))[FIELDS.index("std"), 0]
-    return replace(plan, prior=replace(model, pair=with_hints(model.pair, truth, spreads)))
+    if (pair := with_hints(model.pair, Term(plan.bet), truth, spreads)) is None:
+        return replace(plan, prior=model, crowded=True)
+    return replace(plan, prior=replace(model, pair=pair))
 
 
 def _check_same(stored: Study, header: Mapping[str, Any], plan: Plan, path: str) -> None:
