@@ -670,3 +670,12 @@ def test_a_bet_with_narrow_steps_or_spikes(slope, rtol, seed):
     spikes = half * np.sqrt(2 * np.pi) * stats.norm.pdf(places, 0, np.hypot(1, half)).sum()
     assert_holds(mean(lambda u: np.abs(u) < 1), (steps, steps), 1e-6)
     assert_holds(mean(lambda u: np.exp(-u * u / 2)), (spikes, spikes), 1e-6)
+
+
+@pytest.mark.parametrize("start", [0.3, 5.91, 37.3])
+def test_a_small_density_beside_a_heavy_point_mass(start):
+    pieces = stats.uniform(start, 0.1), stats.uniform(start + 1.5, 0.1)
+    slab = pb.Measure(lambda t: np.logaddexp(*(piece.logpdf(t) for piece in pieces)))
+    post = around(8 * pb.point_mass(0) + slab, k=1)
+    assert_holds(post.mean(), [(2 * start + 1.6) / 10] * 2)
+    assert_holds(post.density(start + 0.05), (1, 1))

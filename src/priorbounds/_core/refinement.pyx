@@ -287,7 +287,7 @@ cdef int promote(
 ) except -1:
     """Turn gaps i to end into cells: several to a cell, or several cells or gaps to a wide one."""
     cdef double[2] tops = [-INFINITY, -INFINITY]
-    cdef Py_ssize_t j, m, node, parts
+    cdef Py_ssize_t j, m, node, parts, more
     cdef const Element* e
     cdef double width, a, b
     cdef bint flat
@@ -296,10 +296,13 @@ cdef int promote(
             tops[m] = max(tops[m], f[m, node])
     while i < end:
         e, j = &old.elements[i], i + 1
-        while j < end and one_cell(old, i, j + 1, &f[0, 0], tops[0]) and (
-            f.shape[0] == 1 or one_cell(old, i, j + 1, &f[1, 0], tops[1])
-        ):
-            j += 1
+        while j < end:
+            more = min(j + 1 + (j - i) // 16, end)  # which keeps a long run from being quadratic
+            if not (one_cell(old, i, more, &f[0, 0], tops[0]) and (
+                f.shape[0] == 1 or one_cell(old, i, more, &f[1, 0], tops[1])
+            )):
+                break
+            j = more
         m, width = f.shape[0] - 1, e.width
         flat = fabs(f[m, e.first + 1] - f[m, e.first]) < 1e-3 and width < 9
         parts = 1 if j > i + 1 or flat else 6 if width > 9 else <Py_ssize_t>ceil(width / 2)

@@ -25,13 +25,13 @@ def densities(
     quartiles = answer(Query(partial(quantile, levels=np.array([0.25, 0.75])), term, rough=True))
     found = np.empty((2, len(places), 2, len(quartiles.labels)))  # values and errors
     for row, (_, low, high, _) in enumerate(quartiles.values.T):
-        spread = np.ptp(np.nan_to_num(quartiles.values[:, row], posinf=high, neginf=low))
-        if not 0 < spread < np.inf:
-            raise ValueError(
-                f"{quartiles.labels[row]} has no density: half its mass is at one value."
-            )
         own = _evaluated(quadrature, term.entry(row), places)
         if own is None:
+            spread = np.ptp(np.nan_to_num(quartiles.values[:, row], posinf=high, neginf=low))
+            if not 0 < spread < np.inf:
+                raise ValueError(
+                    f"{quartiles.labels[row]} has no density: half its mass is at one value."
+                )
             ask = partial(_slopes, answer, term.entry(row), (low + high) / 2)
             own = np.stack([_differenced(ask, x, spread / 500) for x in places.tolist()], axis=1)
         found[..., row] = own
@@ -46,7 +46,11 @@ def _evaluated(quadrature: Quadrature, term: Term, places: Array) -> Array | Non
     """Values and errors, shaped (2, place, side), if the bet is a coordinate with a density."""
     pair, (_, grid, (error,)) = quadrature.integrand.pair, quadrature.first
     log_k = np.log(pair.k or 1)
-    if pair.atoms or grid.verdicts.any() or not np.isfinite(grid.log_masses + log_k).all():
+    if (
+        np.isin(places, pair.atoms).any()
+        or grid.verdicts.any()
+        or not np.isfinite(grid.log_masses + log_k).all()
+    ):
         return None
     if (margin := quadrature.margin(term)) is None:
         return None

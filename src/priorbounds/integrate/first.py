@@ -41,14 +41,24 @@ def first_grid(
         if (checked := leads.follow(layout, grid, error)) is None:
             continue
         grid, error = checked
-        missing = np.any(grid.log_masses[int(pair.gap == np.inf) * -1 :] == -np.inf)
-        if not missing or fineness >= finest:
+        if fineness >= finest or not _missing(layout, grid):
             break
         fineness = finest
     if np.any(grid.log_masses[-1] == -np.inf):
         nodes = layout.coordinates(grid)
         raise NoMassError.at(pair.space.points(nodes), len(nodes) // 3)
     return layout, grid, error
+
+
+def _missing(layout: Layout, grid: Grid) -> bool:
+    """Whether a measure that should have a density has shown none."""
+    pair = layout.integrand.pair
+    if not pair.atoms:
+        return bool(np.any(grid.log_masses[int(pair.gap == np.inf) * -1 :] == -np.inf))
+    seen = [row[~np.isin(grid.inner.mesh.x, pair.atoms)].max() > -np.inf for row in grid.logs]
+    return not all(
+        own or m.is_atomic() for own, m in zip(seen, (pair.lower, pair.upper), strict=False)
+    )
 
 
 @dataclass
@@ -83,7 +93,7 @@ class _Leads:
             summed = sums.on_line if grid.outer is None else sums.on_plane
             grid, error = summed(layout, grid, error)
         nodes = layout.coordinates(grid)
-        if not alone or (masses := islands.masses_of(grid)) is None:
+        if not alone or (masses := islands.masses_of(grid, integrand.pair.atoms)) is None:
             return grid, error
         if grid.outer is None:
             return self._on_line(grid, error, masses)

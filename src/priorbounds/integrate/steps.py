@@ -72,7 +72,7 @@ def standouts(term: Term, space: Space, x: Array) -> Array:
 
 def _at_standouts(nodes: Nodes) -> Nodes:
     grid, integrand = nodes.grid, nodes.layout.integrand
-    if (masses := islands.masses_of(grid)) is None or integrand.flat:
+    if (masses := islands.masses_of(grid, integrand.pair.atoms)) is None or integrand.flat:
         return nodes
     held, review = grid.inner.mesh.x[grid.notable], Review(grid, np.ones(1, bool))
     x = islands.places_around(integrand, grid.inner.mesh.x, masses)

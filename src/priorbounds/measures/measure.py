@@ -111,7 +111,7 @@ class Measure:
     def widened(self, space: Space) -> Measure:
         """The same measure on a space that holds its own."""
         hints = self._hints_on(space)
-        if dict(space.parts) == dict(self.space.parts) or self._is_atomic():
+        if dict(space.parts) == dict(self.space.parts) or self.is_atomic():
             return self._with(space=space, hints=hints)
         own = Space({name: self.space.parts[name] for name in space.parts}, space.named)
         ends = [[axis.low for axis in own.axes], [axis.high for axis in own.axes]]
@@ -120,7 +120,8 @@ class Measure:
             space=space, hints=hints, factors=(factors.Inside(self.space), *self.factors)
         )
 
-    def _is_atomic(self) -> bool:
+    def is_atomic(self) -> bool:
+        """Whether it has point masses and no density."""
         return _atomic(self.factors)
 
     def __mul__(self, factor: float) -> Measure:
@@ -179,7 +180,7 @@ def as_measure(measure: Any, name: str = "measure") -> Measure:
 
 def on_one_space(measures: Sequence[Measure]) -> list[Measure]:
     """The measures on the least space that holds them all."""
-    spaces = [m.space for m in measures if not m._is_atomic()] or [measures[0].space]
+    spaces = [m.space for m in measures if not m.is_atomic()] or [measures[0].space]
     space = spaces[0]
     for other in spaces[1:]:
         space = space.hull(other)
