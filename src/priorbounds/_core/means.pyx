@@ -157,7 +157,7 @@ cdef class Solution:
         cdef double spread, error, cut
         cdef int side, power
         cdef bint good = True
-        outside += 4 * misfit * (floor * floor if self.powers == 3 else floor)
+        outside += 16 * misfit * (floor * floor if self.powers == 3 else floor)
         for power in range(self.powers - 1, -1, -1):
             errors[power] = outside + upper[power].error
             errors[power] += found.integrals[power].error if self.measures > 1 else 0

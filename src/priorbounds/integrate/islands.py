@@ -146,9 +146,10 @@ def fitted(grid: Grid, error: Array, rtol: float, x: Array, f: Array) -> tuple[G
     """
     for attempt in range(5 if len(x) > 2 else 0):
         missed = _missed(grid, x, f)
-        worst = (missed > rtol + error[0]).nonzero()[0]
+        # A bet may magnify a small one. But where the error would not fall, they are noise.
+        worst = (missed > (rtol / 1000 if error[0] <= rtol else rtol + error[0])).nonzero()[0]
         if not len(worst) or attempt == 4:
-            return grid, error, len(worst) > 2
+            return grid, error, np.count_nonzero(missed > rtol + error[0]) > 2
         mesh = grid.inner.mesh
         places, cuts = x[np.sort(worst[np.argsort(-missed[worst])[:16]])], Cuts(mesh)
         cuts.at(mesh.x.searchsorted(places) - 1, places)
