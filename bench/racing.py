@@ -2,12 +2,14 @@
 
 import functools
 import gc
+import itertools
 import time
 
 import numpy as np
 import pytest
 
 OURS = "priorbounds"
+LAPS = 5
 NOTES = []  # figures that are not times, printed after the ratios
 
 
@@ -27,22 +29,31 @@ def race(work, *, atol=None, **targets):
     """Turn a function that returns ``{contender: callable}`` into a benchmark of each.
 
     ``targets`` gives, for each peer, the least ratio of its time to ours. With ``atol``, every
-    peer that returns an answer must agree with ours.
+    peer that returns an answer must agree with ours. A shared machine changes speed from second
+    to second, so the contenders take turns, over `LAPS` laps unless they are slow.
     """
 
     def decorate(setup):
-        @pytest.mark.parametrize("who", [OURS, *targets])
-        def test(benchmark, who):
+        slow = set()
+
+        @pytest.mark.parametrize(
+            ("lap", "who"), [*itertools.product(range(LAPS), [OURS, *targets])]
+        )
+        def test(benchmark, lap, who):
+            if who in slow:
+                pytest.skip("one lap is long enough")
             contenders = _prepared(setup)
             benchmark.group = work
-            benchmark.extra_info.update(who=who, target=targets.get(who))
-            seconds = _seconds(contenders[who])  # compile, import and fill caches
+            benchmark.extra_info.update(who=who, lap=lap, target=targets.get(who))
+            seconds = _seconds(contenders[who]) if lap == 0 else 0  # compile, import, fill caches
             if seconds < 5:
-                time.sleep(0.3)  # let the last contender's threads stop spinning
+                time.sleep(0.15)  # let the last contender's threads stop spinning
                 seconds = _seconds(contenders[who])
-            rounds = 1 if seconds > 2 else int(np.clip(1.5 / seconds, 3, 2000))
+            if seconds > 1.5:
+                slow.add(who)
+            rounds = int(np.clip(0.25 / seconds, 1, 1000))
             answer = benchmark.pedantic(contenders[who], rounds=rounds)
-            if atol is not None and answer is not None:
+            if atol is not None and answer is not None and lap == 0:
                 ours = contenders[OURS]()
                 np.testing.assert_allclose(tuple(answer), tuple(ours), rtol=0, atol=atol)
 

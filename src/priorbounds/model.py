@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +22,13 @@ from priorbounds.results import Fault
 if TYPE_CHECKING:  # each is imported when first used, which draws never do
     from priorbounds.integrate.integrator import Integrator
     from priorbounds.sampling.sampler import Sampler
+
+
+@cache
+def _integrator() -> type[Integrator]:
+    from priorbounds.integrate.integrator import Integrator
+
+    return Integrator
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +56,7 @@ class Model:
 
     @lazy
     def integrator(self) -> Integrator:
-        from priorbounds.integrate.integrator import Integrator
-
-        return Integrator(self._hinted, self.settings)
+        return _integrator()(self._hinted, self.settings)
 
     @lazy
     def sampler(self) -> Sampler:

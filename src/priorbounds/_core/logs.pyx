@@ -46,6 +46,6 @@ def log_sums(const double[:, ::1] logs, const Py_ssize_t[::1] starts, double[:, 
 def all_finite(const double[:, ::1] logs):
     """`np.isfinite(logs).all()`, at a tenth of its cost on the few hundred values of a search."""
     cdef Py_ssize_t n = logs.shape[0] * logs.shape[1]
-    return n == 0 or isfinite(leaves().moments(&logs[0, 0], NULL, n, 0).first) or bool(
-        np.isfinite(logs).all()
-    )
+    if n == 0 or isfinite(leaves().moments(&logs[0, 0], NULL, n, 0).first):
+        return True
+    return bool(np.isfinite(logs).all())  # the sum may only have overflowed

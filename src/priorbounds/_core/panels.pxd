@@ -3,7 +3,8 @@ from priorbounds._core.probes cimport Probes
 
 
 cdef struct Panel:
-    double pole, first, rate
+    double pole, rate
+    double shrink, stretch  # 1 over the first node's distance from the pole, and 1 / rate
 
 cdef struct Line:
     Py_ssize_t number, edges[2]

@@ -26,7 +26,7 @@ cdef double STRAY = 0.5  # the most by which a probe's log density may leave its
 
 cdef inline double locate(const Panel* panel, double x) noexcept nogil:
     """The z of a place."""
-    return log((x - panel.pole) / (panel.first - panel.pole)) / panel.rate - 1
+    return log((x - panel.pole) * panel.shrink) * panel.stretch - 1
 
 
 cdef class Panels:
@@ -105,7 +105,7 @@ cdef class Panels:
         cdef double rate = log((b - pole) / (a - pole)) / 2
         cdef double* x = &self.nodes[0, i, side * n]
         cdef double* slope = &self.nodes[1, i, side * n]
-        line.panels[side] = Panel(pole, a, rate)
+        line.panels[side] = Panel(pole, rate, 1 / (a - pole), 1 / rate)
         if not (0 < fabs(rate) < INFINITY and a < b):  # no mass, or none that floats can resolve
             for j in range(n):
                 x[j], slope[j] = edge, NAN

@@ -43,7 +43,7 @@ class Means(NamedTuple):
     bet: Values
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Hills:
     integrand: Integrand
     rtol: float

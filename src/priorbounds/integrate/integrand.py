@@ -34,7 +34,7 @@ class NoMassError(ValueError):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Integrand:
     """A batch of ``count`` pairs of measures, which differ by a ``likelihood(points, problem)``.
 

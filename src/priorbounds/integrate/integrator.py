@@ -28,7 +28,7 @@ from priorbounds.points.payoffs import Answers, Payoffs, side_by_side
 from priorbounds.points.source import Query
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Integrator:
     pair: Pair
     settings: Settings

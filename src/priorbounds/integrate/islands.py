@@ -6,7 +6,7 @@ median, so what they find does not depend on where the origin lies.
 
 from __future__ import annotations
 
-from functools import cache, reduce
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -86,7 +86,9 @@ def along_line(
     integrand: Integrand, nodes: Array, *quartiles: Quartiles, closer: int = 1
 ) -> tuple[Array, Sweep]:
     """Sweeps along a single line and, from the same call, the log densities at some nodes."""
-    x = reduce(np.union1d, [_sweep(integrand, 0, own, _offsets(closer)) for own in quartiles])
+    x = _sweep(integrand, 0, quartiles[0], _offsets(closer))
+    for more in quartiles[1:]:
+        x = np.union1d(x, _sweep(integrand, 0, more, _offsets(closer)))
     both = integrand(np.concatenate([nodes, x])[:, None])
     f = np.ascontiguousarray(both[:, len(nodes) :]) if len(x) > 2 else np.empty((0, len(x)))
     return both[:, : len(nodes)].copy(), (x, f) if all_finite(f) else _past_gaps(integrand, x, f)
@@ -149,7 +151,7 @@ def fitted(grid: Grid, error: Array, rtol: float, x: Array, f: Array) -> tuple[G
         # A bet may magnify a small one. But where the error would not fall, they are noise.
         worst = (missed > (rtol / 1000 if error[0] <= rtol else rtol + error[0])).nonzero()[0]
         if not len(worst) or attempt == 4:
-            return grid, error, np.count_nonzero(missed > rtol + error[0]) > 2
+            return grid, error, int(np.sum(missed > rtol + error[0])) > 2
         mesh = grid.inner.mesh
         places, cuts = x[np.sort(worst[np.argsort(-missed[worst])[:16]])], Cuts(mesh)
         cuts.at(mesh.x.searchsorted(places) - 1, places)

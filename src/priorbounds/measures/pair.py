@@ -31,6 +31,10 @@ class Pair:
     k: float | None
     gap: float  # the log of U's constant over L's, kept apart from what both are multiplied by
 
+    @property
+    def space(self) -> Space:
+        return self.upper.space
+
     @classmethod
     def of(cls, lower: Any, upper: Any) -> Pair:
         low, high = on_one_space([as_measure(lower, "lower"), as_measure(upper, "upper")])
@@ -90,17 +94,17 @@ class Pair:
         return Pair.around(self.upper._with(factors=kept, log_constant=0.0), 1.0)
 
     @property
-    def space(self) -> Space:
-        return self.upper.space
+    def _all_factors(self) -> tuple[Factor, ...]:
+        return self.lower.factors + self.upper.factors if self.k is None else self.lower.factors
 
     @lazy
     def _leaves(self) -> list[Factor]:
-        return _within(self.lower.factors + self.upper.factors * (self.k is None))
+        return _within(self._all_factors)
 
     @property
     def pools(self) -> list[Factor]:
         """The factors that are sums or envelopes, or those of one named parameter."""
-        return [f for f in self.lower.factors + self.upper.factors if isinstance(_bare(f), Pooled)]
+        return [f for f in self._all_factors if isinstance(_bare(f), Pooled)]
 
     @property
     def marked(self) -> bool:
@@ -123,7 +127,7 @@ class Pair:
         found = _events(self._leaves)
         return list({event.key: event for event in found}.values())
 
-    @lazy
+    @property
     def estimated(self) -> bool:
         """Whether either measure is made from a marginal that has errors of its own."""
         return any(
