@@ -6,14 +6,14 @@ method finishes on those exactly. If a bracket misses, or would hold too many po
 passes over the row take over.
 """
 
-from libc.math cimport NAN, fabs, fmod, isfinite, isnan, sqrt
+from libc.math cimport INFINITY, NAN, fabs, fmod, isfinite, isnan, sqrt
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from priorbounds._core.newton cimport add, add_block, solve, tally_points
 from priorbounds._core.operands cimport fetch, fetch_sample
 from priorbounds._core.runtime cimport (
-    PB_BLOCK, Job, leaves, pb_near, pb_points, pb_tally, run_jobs
+    PB_BLOCK, Job, leaves, pb_near, pb_points, pb_tally, run_jobs, threads_for
 )
 
 
@@ -113,10 +113,15 @@ cdef int tally_kept(void* context, Py_ssize_t index, double* _scratch) noexcept 
     return 0
 
 
-cdef void over_chunks(Pass* run, Job job, Py_ssize_t scratch, Sums* sums) noexcept nogil:
-    """Run a job on every chunk, and add their tallies to `sums` in order."""
+cdef void over_chunks(
+    Pass* run, Job job, Py_ssize_t scratch, Sums* sums, double values=INFINITY
+) noexcept nogil:
+    """Run a job on every chunk, and add their tallies to `sums` in order.
+
+    One that reads few `values` stays on this thread: on busy cores, each meeting is slow.
+    """
     cdef Py_ssize_t index
-    if run_jobs(job, run, run.count, scratch, run.source.threads):
+    if run_jobs(job, run, run.count, scratch, min(run.source.threads, threads_for(values))):
         run.source.out_of_memory = True
         sums.side[0].loss = sums.side[1].loss = NAN
         return
@@ -149,7 +154,7 @@ cdef void tally_sifted(void* context, const double* cut, Sums* sums) noexcept no
     cdef double moved
     cdef int side
     run.trial[0], run.trial[1] = cut[0], cut[1]
-    over_chunks(run, tally_kept, 0, sums)
+    over_chunks(run, tally_kept, 0, sums, run.claimed)
     for side in range(2):
         moved = (2 * side - 1) * (cut[side] - run.cut[side])
         outside = run.outside.side[side]
@@ -189,7 +194,7 @@ cdef void narrow(Pass* run, double k, Root* roots) noexcept nogil:
         return
     memset(&ignored, 0, sizeof(Sums))
     run.sampling = True
-    over_chunks(run, read_chunk, 4 * PB_BLOCK, &ignored)
+    over_chunks(run, read_chunk, 4 * PB_BLOCK, &ignored, blocks * PB_BLOCK)
     run.sampling = False
     for side in range(0 if run.source.out_of_memory else 2):
         total = slope = squares = 0
