@@ -144,7 +144,16 @@ def test_what_a_sample_cannot_show_is_refused():
     heavy = around(pb.product(a=stats.cauchy(), b=stats.norm(), c=stats.norm()), k=2).using(rng=0)
     with pytest.raises(pb.AccuracyError, match="may be infinite"):
         heavy.mean("a")
-    assert np.all(scores(heavy.mean("b"), (-gamma(2), gamma(2))) < 3.5)
+    found = [heavy.using(rng=seed).mean("b") for seed in range(12)]
+    assert np.mean([scores(x, (-gamma(2), gamma(2))) < 1.96 for x in found]) > 0.85
+
+
+def test_errors_cover_where_a_bet_magnifies_a_tail():
+    post = around(pb.product(a=stats.t(3), b=stats.t(4), c=stats.laplace()), k=4)
+    found = [post.using(rng=seed).mean("a") for seed in range(20)]
+    truth = around(stats.t(3), k=4).mean()
+    assert np.mean([scores(x, truth) < 1.96 for x in found]) > 0.85
+    assert np.median([x.upper_error for x in found]) < 0.008
 
 
 def design(n=60, d=4):

@@ -129,6 +129,32 @@ def adapt(target: Target, mixture: Mixture, rng: np.random.Generator) -> Mixture
     return best
 
 
+def into_tails(
+    target: Target, mixture: Mixture, drawn: Weighted, rng: np.random.Generator
+) -> Mixture:
+    """With components that follow the tails, where a bet may magnify weights that suit the mass.
+
+    They are fitted to the measures times the fourth power of the distance from their centre.
+    """
+    weights = drawn.weights.sum(axis=0)
+    centre = np.average(drawn.z, 0, weights)
+    scale = np.sqrt(np.average(np.square(drawn.z - centre), 0, weights))
+    both = outer = mixture
+    most = int(np.clip(100 // target.size, 4, 12))
+    for _ in range(5):
+        far = np.square((drawn.z - centre) / scale).max(axis=1)
+        weights = flattened(drawn.weights.sum(axis=0) * (1 + far) ** 2, 100 * target.size)
+        if not weights.any():
+            break
+        if len(outer.shares) < most:
+            outer = outer.split(drawn.z, weights, min(4, most - len(outer.shares)))
+        for _ in range(3):
+            outer = outer.refitted(drawn.z, weights)
+        both = mixture.beside(outer := outer.with_df(6.0))
+        drawn = weigh(target, both.with_defence(), sobol(target.size + 2, 2**13, rng))
+    return both
+
+
 def sample(target: Target, mixture: Mixture, size: int, rng: np.random.Generator) -> Weighted:
     """`GROUPS` scrambles from the frozen mixture, end to end."""
     proposal = mixture.with_defence()

@@ -56,6 +56,14 @@ class Mixture:
             np.concatenate([self.dfs, np.full_like(self.dfs, 3.0)]),
         )
 
+    def beside(self, other: Mixture) -> Mixture:
+        """An even mixture of two."""
+        shares, centres, frames, dfs = (
+            np.concatenate([getattr(self, name), getattr(other, name)])
+            for name in ("shares", "centres", "frames", "dfs")
+        )
+        return Mixture(shares / 2, centres, frames, dfs)
+
     def with_df(self, df: float) -> Mixture:
         return replace(self, dfs=np.full_like(self.dfs, df))
 

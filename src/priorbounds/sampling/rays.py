@@ -39,7 +39,7 @@ class Rays:
             np.take_along_axis(x, np.maximum(last, 0), 1) for x in (heights, self.log_radii)
         )
         after = np.take_along_axis(heights, np.minimum(last[:, -1:] + 1, _RUNGS - 1), 1)[:, 0]
-        with np.errstate(invalid="ignore", divide="ignore"):
+        with np.errstate(all="ignore"):
             slopes = np.min(np.diff(values) / np.diff(radii), axis=1)
         return np.where((last[:, 0] >= 0) & (after != -np.inf) & ~np.isnan(slopes), slopes, -np.inf)
 

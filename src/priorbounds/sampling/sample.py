@@ -9,7 +9,7 @@ import numpy as np
 
 from priorbounds._core import roots
 from priorbounds._threads import R, T
-from priorbounds._types import Array, Faults
+from priorbounds._types import Array, Faults, Mask
 from priorbounds.draws import tails
 from priorbounds.points.finite import FiniteSpace
 from priorbounds.points.payoffs import Optimum, Payoffs
@@ -23,10 +23,14 @@ _UNEVEN = 25  # the mean square of terms over their squared mean size, which is 
 
 @dataclass(frozen=True, eq=False)
 class Sample(FiniteSpace):
-    """`GROUPS` equal runs of points. ``relative`` gathers each judged error over its spread."""
+    """`GROUPS` equal runs of points. ``relative`` gathers each judged error over its spread.
+
+    If a better sample is ``in_reach``, no term may have a tail that leaves its variance infinite.
+    """
 
     relative: list[float]
     widening: float
+    in_reach: bool
 
     @staticmethod
     def _over_chunks(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -55,16 +59,16 @@ class Sample(FiniteSpace):
                 noise = np.maximum(noise, np.linalg.norm(terms, axis=1))
             with np.errstate(divide="ignore", invalid="ignore"):
                 errors[i] = np.where(relative > 0, optimum.error(noise * size), 0.0)
-            faults[i] = _faults(terms, optimum.normalised, self.widening == 1)
+            uneven = np.einsum("ij,ij->i", terms, terms) * terms.shape[1] > _UNEVEN
+            strict = self.in_reach | (uneven & (self.widening == 1))  # tempering is better then
+            faults[i] = _faults(terms, optimum.normalised, strict)
             faults[i, constant & (optimum.switch is None)] = Fault.NONE
             self.relative.append(float(relative.max()))
         return errors, faults
 
 
-def _faults(terms: Array, both_signs: bool, importance: bool) -> Faults:
-    """Importance terms that are very uneven must show a finite variance, or tempering is better."""
-    uneven = np.einsum("ij,ij->i", terms, terms) * terms.shape[1] > _UNEVEN
-    steepest = np.where(uneven & importance, tails.MAX_SHAPE, MAX_SHAPE)
+def _faults(terms: Array, both_signs: bool, strict: Mask) -> Faults:
+    steepest = np.where(strict, tails.MAX_SHAPE, MAX_SHAPE)
     faults, counts = np.zeros(len(terms), np.int8), []
     for part in (np.maximum(terms, 0), np.maximum(-terms, 0)):
         total, count = part.sum(axis=1), np.count_nonzero(part, axis=1)

@@ -32,6 +32,7 @@ from priorbounds.sampling.tempering import temper
 MAX_PARAMETERS = 100
 MAX_VALUES = 2**28  # points times parameters
 _DEFAULT_SIZE = 2**15
+_FEW = 6  # parameters, in which a wider mixture follows tails well enough to be tried early
 _Plan: TypeAlias = Callable[[int, np.random.Generator], Weighted]
 
 
@@ -126,24 +127,34 @@ class Sampler:
                 "Condition on a set of finite mass with .given(...)."
             )
         with Progress("sampling", None, "stage"):
-            if all(modes[0].converged for modes in self.modes):
-                sound = [[mode for mode in modes if mode.converged] for modes in self.modes]
-                mixture = importance.adapt(self.target, importance.from_modes(sound), self._rng(2))
-                if plan := self._if_trustworthy(mixture):
-                    return plan
+            if all(m[0].converged for m in self.modes) and not any(p.doubtful for p in self.probes):
+                if self._trial(self._adapted).trustworthy():
+                    return self._adapted
+                if self._trial(self._wider).trustworthy():
+                    return self._wider
             return self._tempered
+
+    @lazy
+    def _mixture(self) -> Mixture:
+        sound = [[mode for mode in modes if mode.converged] for modes in self.modes]
+        return importance.adapt(self.target, importance.from_modes(sound), self._rng(2))
+
+    def _adapted(self, size: int, rng: np.random.Generator) -> Weighted:
+        return importance.sample(self.target, self._mixture, size, rng)
+
+    @lazy
+    def _wider(self) -> _Plan:
+        if not (trial := self._trial(self._adapted)).share:
+            return self._adapted
+        mixture = importance.into_tails(self.target, self._mixture, trial, self._rng(5))
+        return partial(importance.sample, self.target, mixture)
 
     @lazy
     def _tempered(self) -> _Plan:
         return temper(self.target, self._wide_start(), self._rng(4)).sample
 
-    def _if_trustworthy(self, mixture: Mixture) -> _Plan | None:
-        plan, size = partial(importance.sample, self.target, mixture), self.first_size
-        trial = plan(max(size, 4096), self._rng(3, max(size, 4096)))
-        if not trial.trustworthy() or any(probe.doubtful for probe in self.probes):
-            return None
-        self._samples[plan, len(trial.z)] = trial
-        return plan
+    def _trial(self, plan: _Plan) -> Weighted:
+        return self.weighted(max(self.first_size, 4096), plan)
 
     def _wide_start(self) -> Mixture:
         """Around each mode. A failed climb may end anywhere, so the origin serves too."""
@@ -175,13 +186,18 @@ class Sampler:
         z = np.where(drawn.logs[-1, :, None] > -np.inf, drawn.z, drawn.z[np.argmax(drawn.logs[-1])])
         upper = drawn.logs[1:] if pair.k is None else None
         weights = Weights(drawn.logs[:1], upper, pair.k or 1.0, True, pair.log_scale - np.log(size))
-        return Sample(pair.space.points(self.target.coordinates(z)[0]), weights, [], drawn.widening)
+        points = pair.space.points(self.target.coordinates(z)[0])
+        in_reach = self._can_widen(plan) and self.target.size <= _FEW
+        return Sample(points, weights, [], drawn.widening, in_reach)
+
+    def _can_widen(self, plan: _Plan | None) -> bool:
+        return plan is None and self._plan == self._adapted
 
     def solve(self, query: Query, plan: _Plan | None = None) -> tuple[Answers, Sample]:
         """Sizes go up fourfold, unless one was given, until the answers are sound and accurate.
 
         Importance weights that are sound for the mass may still be too uneven in a tail that a bet
-        magnifies. Tempering then takes over, since its points have about equal weights.
+        magnifies. A wider mixture then takes over, and last tempering, whose points weigh alike.
         """
         size, rtol = self.first_size, self.settings.rtol
         most = min(MAX_SIZE, MAX_VALUES // self.target.size) if rtol else size * 16
@@ -194,6 +210,8 @@ class Sampler:
                 fault = Fault.FEW_BEYOND
             if (not fault or fault == Fault.NON_FINITE) and error <= (rtol or np.inf):
                 return answers, sample
+            if fault == Fault.HEAVY_TAILS and self._can_widen(plan):
+                return self.solve(query, self._wider)
             last_chance = size == self.first_size * (1 if self.settings.size else 4)
             if fault == Fault.HEAVY_TAILS and last_chance and sample.widening == 1:
                 with contextlib.suppress(AccuracyError):
