@@ -10,7 +10,7 @@ demo: $(VENV)/.installed
 	priorbounds build/demo/eight_schools_*.csv -k 2
 
 test: $(VENV)/.installed $(VENV)/.group-test
-	python -m pytest -q $(ARGS)
+	python -m pytest -q -n auto --maxprocesses 4 $(ARGS)
 
 lint: $(VENV)/.installed $(VENV)/.group-lint
 	python -m pip install -q "scipy-stubs==$$(python -c 'import scipy; print(scipy.__version__)').*"

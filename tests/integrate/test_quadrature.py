@@ -679,3 +679,8 @@ def test_a_small_density_beside_a_heavy_point_mass(start):
     post = around(8 * pb.point_mass(0) + slab, k=1)
     assert_holds(post.mean(), [(2 * start + 1.6) / 10] * 2)
     assert_holds(post.density(start + 0.05), (1, 1))
+
+
+def test_a_denominator_with_a_narrow_step():
+    found = around(stats.norm(), k=1).ratio(1.0, lambda t: 1 + t + 50 * (np.abs(t - 0.37) < 0.005))
+    assert_holds(found, [1 / (1 + 50 * np.diff(stats.norm.cdf([0.365, 0.375]))[0])] * 2)

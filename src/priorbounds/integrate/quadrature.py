@@ -15,7 +15,7 @@ from priorbounds.errors import AccuracyError
 from priorbounds.integrate import margins, sums
 from priorbounds.integrate.first import first_grid
 from priorbounds.integrate.grid import Grid, Review, converge
-from priorbounds.integrate.integrand import Integrand, bet_on
+from priorbounds.integrate.integrand import Integrand
 from priorbounds.integrate.islands import Sweep
 from priorbounds.integrate.layout import Layout
 from priorbounds.integrate.lines import Verdict
@@ -161,7 +161,6 @@ class _Run:
     def __init__(
         self, quadrature: Quadrature, nodes: Nodes, rtol: float, void: bool = False
     ) -> None:
-        nodes, self.jagged = _summed(nodes)
         self.steps = Steps(nodes)
         nodes = self.steps.in_view()
         self.nodes, self.rtol, self.void, self.ceiling = nodes, rtol, void, nodes.ceiling()
@@ -234,7 +233,7 @@ class _Run:
                 review.near_misses(switch)
             if self.beyond is not None and not jumps:
                 noise += review.grid.by_problem(np.abs(row) * self.beyond[i])
-            if self.jagged:
+            if self.steps.jagged:
                 noise += np.abs(row) @ sums.doubtful(grid)
             noises.append(noise)
             sizes.append(size)
@@ -279,18 +278,6 @@ class _Run:
             )
         bet = self.nodes.raw[0]
         return Answers(values, errors, np.zeros(values.shape, np.int8), bet.shape, bet.labels)
-
-
-def _summed(nodes: Nodes) -> tuple[Nodes, bool]:
-    """With a single line's integers summed one by one if a bet is jagged, and whether it is."""
-    integrand, grid, query = nodes.layout.integrand, nodes.grid, nodes.query
-    space = integrand.pair.space
-    if not (integrand.fineness and space.has_integers) or integrand.flat:
-        return nodes, False
-    terms = [term for term in (query.b, query.c) if term and callable(term.bet)]
-    if any(sums.is_jagged(grid, lambda x, t=t: bet_on(t, space, x).rows, 0.0) for t in terms):  # type: ignore[misc]
-        return replace(nodes, grid=sums.one_by_one(grid)), True
-    return nodes, sums.is_jagged(grid, integrand, 0.05)
 
 
 def _restore_lost_term(

@@ -4,13 +4,14 @@ A bet is cheap to evaluate far more densely than the measures.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from priorbounds._types import Array, Mask
 from priorbounds.integrate import islands, sums
-from priorbounds.integrate.grid import Review
-from priorbounds.integrate.integrand import bet_on
+from priorbounds.integrate.grid import Grid, Review
+from priorbounds.integrate.integrand import Integrand, bet_on
 from priorbounds.integrate.nodes import Nodes
 from priorbounds.measures.space import Space
 from priorbounds.points.functions import Term
@@ -19,24 +20,41 @@ _BLOCK = 64  # steps of a sweep
 
 
 class Steps:
-    """Scans each line once, if the bet has steps."""
+    """Scans each line once. ``jagged`` says whether terms that rules sum over integers are so."""
 
     def __init__(self, nodes: Nodes) -> None:
-        self.first, self.scanned = nodes, np.empty(0)
-        self.callable = nodes.layout.integrand.likelihood is None and callable(nodes.query.b.bet)
-        self.stepped = False
-        if self.callable:
+        integrand, query = nodes.layout.integrand, nodes.query
+        self.first, self.scanned, self.stepped, self.jagged = nodes, np.empty(0), False, False
+        self.terms = [term for term in (query.b, query.c) if term and callable(term.bet)]
+        if integrand.likelihood is None and callable(query.b.bet):
             notable = nodes.grid.notable
             self.stepped = bool(4 * _fewest_steps(nodes, notable) <= np.count_nonzero(notable))
 
+    def _on_integers(self, grid: Grid, integrand: Integrand) -> Grid:
+        bets = [partial(_rows, term, integrand.pair.space) for term in self.terms]
+        if any(sums.is_jagged(grid, bet, 0.0) for bet in bets):
+            self.jagged = True
+            return sums.one_by_one(grid)
+        self.jagged = sums.is_jagged(grid, integrand, sums.NOISE)
+        return sums.at_steps(grid, bets[0]) if self.stepped else grid
+
+    def _on_reals(self, grid: Grid, integrand: Integrand) -> Grid:
+        if not self.terms or (masses := islands.masses_of(grid, integrand.pair.atoms)) is None:
+            return grid
+        nodes, review = grid.inner.mesh.x, Review(grid, np.ones(1, bool))
+        x, held = islands.places_around(integrand, nodes, masses), nodes[grid.notable]
+        for term in self.terms:
+            places = standouts(term, integrand.pair.space, x[(x > held[0]) & (x < held[-1])])
+            review.levels[0][1].at(nodes.searchsorted(places) - 1, places)
+        return review.refined() or grid
+
     def in_view(self) -> Nodes:
-        """The first nodes, with more if the bet looks constant on them."""
-        nodes, space = self.first, self.first.layout.integrand.pair.space
-        if self.stepped and space.size == 1 and space.has_integers:
-            grid = sums.at_steps(nodes.grid, lambda x: bet_on(self.first.query.b, space, x).rows)
-            nodes = replace(nodes, grid=grid)
-        if self.callable and space.size == 1 and not space.has_integers:
-            nodes = _at_standouts(nodes)
+        """The first nodes, with more wherever a bet does what they do not show."""
+        nodes, integrand = self.first, self.first.layout.integrand
+        if integrand.fineness and not integrand.flat:
+            look = self._on_integers if integrand.pair.space.has_integers else self._on_reals
+            if (grid := look(nodes.grid, integrand)) is not nodes.grid:
+                nodes = replace(nodes, grid=grid)
         for depth, budget in [(40, 100_000), (750, 2_000_000)] if self.stepped else []:
             grid = nodes.grid if nodes.grid.outer is None else nodes.grid.divided(2 + depth // 200)
             nodes, review = replace(nodes, grid=grid), Review(grid, np.ones(1, bool))
@@ -60,25 +78,17 @@ def standouts(term: Term, space: Space, x: Array) -> Array:
     """The places of a sweep at which a bet is far less smooth than at most of those nearby."""
     if len(x) < 2 * _BLOCK:
         return x[:0]
-    b = bet_on(term, space, x[:, None]).rows
+    b = _rows(term, space, x[:, None])
     rough = np.abs(np.diff(b, 6))
-    blocks = np.pad(rough, [(0, 0), (0, -rough.shape[1] % _BLOCK)], "reflect").reshape(
-        len(b), -1, _BLOCK
-    )
-    beside = np.sort(blocks)[..., _BLOCK // 4].repeat(_BLOCK, axis=1)[:, : rough.shape[1]]
+    blocks = np.pad(rough, [(0, 0), (0, -rough.shape[1] % _BLOCK)], "reflect")
+    beside = np.sort(blocks.reshape(len(b), -1, _BLOCK))[..., _BLOCK // 4]
+    beside = beside.repeat(_BLOCK, axis=1)[:, : rough.shape[1]]
     usual = np.abs(b[:, 3:-3]) + np.abs(b[:, len(x) // 4, None]) + np.abs(b[:, -len(x) // 4, None])
     return np.asarray(x[3:-3][(rough > 300 * beside + 1e-11 * usual).any(axis=0)])
 
 
-def _at_standouts(nodes: Nodes) -> Nodes:
-    grid, integrand = nodes.grid, nodes.layout.integrand
-    if (masses := islands.masses_of(grid, integrand.pair.atoms)) is None or integrand.flat:
-        return nodes
-    held, review = grid.inner.mesh.x[grid.notable], Review(grid, np.ones(1, bool))
-    x = islands.places_around(integrand, grid.inner.mesh.x, masses)
-    places = standouts(nodes.query.b, integrand.pair.space, x[(x > held[0]) & (x < held[-1])])
-    review.levels[0][1].at(grid.inner.mesh.x.searchsorted(places) - 1, places)
-    return replace(nodes, grid=review.refined() or grid)
+def _rows(term: Term, space: Space, coordinates: Array) -> Array:
+    return bet_on(term, space, coordinates).rows
 
 
 def _fewest_steps(nodes: Nodes, among: Mask) -> int:
@@ -87,7 +97,7 @@ def _fewest_steps(nodes: Nodes, among: Mask) -> int:
 
 
 def _scan(review: Review, nodes: Nodes, among: Mask, budget: int) -> None:
-    """Plan cuts wherever several steps lie between two nodes, from about ``budget`` points."""
+    """Plan cuts around every step between two nodes, from about ``budget`` points."""
     mesh, along = nodes.grid.inner.mesh, nodes.layout.field(nodes.grid.outer)
     x, space = mesh.x, nodes.layout.integrand.pair.space
     within = np.ones(len(x), bool)
@@ -99,7 +109,7 @@ def _scan(review: Review, nodes: Nodes, among: Mask, budget: int) -> None:
     places = x[left, None] + (x[left + 1] - x[left])[:, None] * np.linspace(0, 1, each)
     places = np.round(places) if mesh.integer else places
     flat = along.coordinates(places.ravel(), np.repeat(mesh.line[left], each))
-    b = bet_on(nodes.query.b, space, flat).rows
+    b = _rows(nodes.query.b, space, flat)
     steps = np.abs(np.diff(b.reshape(-1, *places.shape))) > 0
     counts = np.count_nonzero(steps, axis=2, keepdims=True)
     gap, step = np.nonzero(np.any(steps & (counts <= each // 2), axis=0))  # not slopes

@@ -20,6 +20,8 @@ _JAGGED = (
     "The density jumps from one integer to the next, over too many to sum. Condition on a bounded "
     "set with .given(...), or count only the values that have mass."
 )
+#: A change in a log density, from one integer to the next, that rounding could explain.
+NOISE = 0.05
 _NEGLIGIBLE = -40  # the log of a share of the mass
 
 
@@ -74,7 +76,7 @@ def doubtful(grid: Grid, most: int = _MOST) -> Array:
 def on_line(layout: Layout, grid: Grid, _: Array) -> tuple[Grid, Array]:
     """A line's grid with its integers summed as the density needs, and the error of its mass."""
     grid = one_by_one(grid, _USUAL)
-    if is_jagged(grid, layout.integrand, 0.05):
+    if is_jagged(grid, layout.integrand, NOISE):
         return _whole(grid, _MOST, layout.rtol)
     return for_mass(grid, layout.rtol)
 
@@ -93,7 +95,7 @@ def on_plane(layout: Layout, grid: Grid, error: Array) -> tuple[Grid, Array]:
         if np.ptp(held) * grid.inner.mesh.lines > _MOST:
             raise AccuracyError(_JAGGED)
         cuts.singly(held.min() - np.ptp(held) // 4, held.max() + np.ptp(held) // 4)
-        grid = grid.refined(cuts, Review(grid, np.ones(1, bool)).levels[1][1])
+        grid = grid.refined(cuts, Cuts(_outermost(grid).inner.mesh))
     return grid, error
 
 
@@ -115,7 +117,7 @@ def _zigzags(layout: Layout, grid: Grid, axis: int) -> bool:
         return False
     runs = nodes + np.arange(-3, 4)[:, None, None] * np.eye(2)[axis]
     f = np.maximum(layout.integrand(runs.reshape(-1, 2))[-1].reshape(7, -1), -1e300)
-    rises, falls = np.diff(f, axis=0) > 0.05, np.diff(f, axis=0) < -0.05
+    rises, falls = np.diff(f, axis=0) > NOISE, np.diff(f, axis=0) < -NOISE
     valley = (np.maximum.accumulate(falls) & rises).any(axis=0)
     return bool(np.mean(valley | ((f[2] == -1e300) & (f[4] == -1e300))) > 0.3)
 
