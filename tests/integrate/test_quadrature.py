@@ -684,3 +684,19 @@ def test_a_small_density_beside_a_heavy_point_mass(start):
 def test_a_denominator_with_a_narrow_step():
     found = around(stats.norm(), k=1).ratio(1.0, lambda t: 1 + t + 50 * (np.abs(t - 0.37) < 0.005))
     assert_holds(found, [1 / (1 + 50 * np.diff(stats.norm.cdf([0.365, 0.375]))[0])] * 2)
+
+
+@pytest.mark.parametrize("name", ["a", "b"])
+@pytest.mark.parametrize("slope", [0, 1])
+def test_a_bet_with_narrow_steps_or_spikes_on_a_plane(name, slope):
+    places, half = np.array([-1.37, 0.21, 0.93]), 0.012
+
+    def mean(shape):
+        return HILL.with_k(1).mean(
+            lambda p: slope * p[name] + shape((p[name][:, None] - places) / half).sum(axis=1)
+        )
+
+    steps = np.sum(stats.norm.cdf(places + half) - stats.norm.cdf(places - half))
+    spikes = half * np.sqrt(2 * np.pi) * stats.norm.pdf(places, 0, np.hypot(1, half)).sum()
+    assert_holds(mean(lambda u: np.abs(u) < 1), (steps, steps), 1e-5)
+    assert_holds(mean(lambda u: np.exp(-u * u / 2)), (spikes, spikes), 1e-5)

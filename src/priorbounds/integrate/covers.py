@@ -125,6 +125,11 @@ class PlaneCover:
         )
         inner.densities[:] *= self.scale.reshape(-1, 1)
 
+    @lazy
+    def masses(self) -> Array:
+        """That of L at each node of a single problem."""
+        return np.asarray(self.inner.densities[0] * np.outer(*[self.rule.weights] * 2)).ravel()
+
     @np.errstate(all="ignore")
     def beyond(self, term: Term, about: Array, power: int) -> Array:
         """As on a line: the inner lines beyond the top's nodes, and the ends of the rest."""

@@ -69,9 +69,10 @@ class Hills:
             return None
         cover = self._cover(self._attempts[0], _FIRST)
         if isinstance(cover, PlaneCover):
-            masses = (cover.inner.densities[0] * np.outer(*[cover.rule.weights] * 2)).ravel()
-            whole = np.isfinite(masses).all() and masses.any()
-            lone = whole and not islands.on_plane(self.integrand, cover.coordinates, masses)[1]
+            whole = np.isfinite(cover.masses).all() and cover.masses.any()
+            lone = (
+                whole and not islands.on_plane(self.integrand, cover.coordinates, cover.masses)[1]
+            )
             return islands.ON_PLANE if lone else None
         return cover.sweep if islands.one_peak(*cover.sweep, cover.top.log_mass) else None
 
@@ -103,9 +104,13 @@ class Hills:
         return found if found is not None and found.solved[0] else None
 
     def _stands_out(self, term: Term, x: Array) -> bool:
-        """Whether a bet has a step, a kink or a spike among the nodes of a single line."""
-        start, end = x.searchsorted(self._cover(self._attempts[0], _FIRST).top.x[0, [0, -2]])
-        return len(standouts(term, self.integrand.pair.space, x[start:end])) > 0
+        """Whether a bet has a step, a kink or a spike among the nodes of a single problem."""
+        cover, space = self._cover(self._attempts[0], _FIRST), self.integrand.pair.space
+        if isinstance(cover, PlaneCover):
+            sweeps = islands.cross(self.integrand, cover.coordinates, cover.masses)
+        else:
+            sweeps = [x[slice(*x.searchsorted(cover.top.x[0, [0, -2]])), None]]
+        return any(standouts([term], space, sweep).any() for sweep in sweeps)
 
     def means(self, term: Term, moments: bool = False) -> Means | None:
         """The answers that reach the tolerance, if any problem is worth an attempt."""

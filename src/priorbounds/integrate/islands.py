@@ -68,9 +68,15 @@ def _sweep(integrand: Integrand, axis: int, quartiles: Quartiles, offsets: Array
     return x
 
 
-def places_around(integrand: Integrand, nodes: Array, masses: Array) -> Array:
-    """Those of a sweep about the median of a single line."""
-    return _sweep(integrand, 0, _quantiles(nodes, masses), _offsets(1))
+def cross(integrand: Integrand, nodes: Array, masses: Array) -> list[Array]:
+    """For each axis, the coordinates of a sweep along it through the medians, amid the mass."""
+    quartiles = np.array([_quantiles(x, masses) for x in nodes.T])
+    held, lines = nodes[masses > 1e-13 * masses.max()], []
+    for axis, own in enumerate(quartiles):
+        x = _sweep(integrand, axis, own, _offsets(1))
+        x = x[(x > held[:, axis].min()) & (x < held[:, axis].max())]
+        lines.append(np.where(np.arange(len(quartiles)) == axis, x[:, None], quartiles[:, 1]))
+    return lines
 
 
 def _usable(f: Array) -> Array:

@@ -3,6 +3,7 @@
 A bet is cheap to evaluate far more densely than the measures.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -25,6 +26,7 @@ class Steps:
     def __init__(self, nodes: Nodes) -> None:
         integrand, query = nodes.layout.integrand, nodes.query
         self.first, self.scanned, self.stepped, self.jagged = nodes, np.empty(0), False, False
+        self.inner = np.empty(0)  # where to sweep each inner line, if the bet has spikes on them
         self.terms = [term for term in (query.b, query.c) if term and callable(term.bet)]
         if integrand.likelihood is None and callable(query.b.bet):
             notable = nodes.grid.notable
@@ -38,23 +40,29 @@ class Steps:
         self.jagged = sums.is_jagged(grid, integrand, sums.NOISE)
         return sums.at_steps(grid, bets[0]) if self.stepped else grid
 
-    def _on_reals(self, grid: Grid, integrand: Integrand) -> Grid:
+    def _on_reals(self, nodes: Nodes) -> Grid:
+        """With cuts at the standouts on the outermost line. Inner lines are left to `plan`."""
+        grid, integrand, inner_axis = nodes.grid, nodes.layout.integrand, nodes.layout.inner_axis
         if not self.terms or (masses := islands.masses_of(grid, integrand.pair.atoms)) is None:
             return grid
-        nodes, review = grid.inner.mesh.x, Review(grid, np.ones(1, bool))
-        x, held = islands.places_around(integrand, nodes, masses), nodes[grid.notable]
-        for term in self.terms:
-            places = standouts(term, integrand.pair.space, x[(x > held[0]) & (x < held[-1])])
-            review.levels[0][1].at(nodes.searchsorted(places) - 1, places)
+        review = Review(grid, np.ones(1, bool))
+        lines, cuts = review.levels[-1]
+        for axis, sweep in enumerate(islands.cross(integrand, nodes.coordinates, masses)):
+            found = standouts(self.terms, integrand.pair.space, sweep)
+            if grid.outer is None or axis != inner_axis:
+                x = sweep[found, axis][:: 1 if grid.outer is None else 3].copy()
+                cuts.at(lines.mesh.x.searchsorted(x) - 1, x)
+            elif found.any() and not (self.stepped and _only_steps(nodes, sweep)):
+                self.inner = sweep[:, axis]
         return review.refined() or grid
 
     def in_view(self) -> Nodes:
         """The first nodes, with more wherever a bet does what they do not show."""
         nodes, integrand = self.first, self.first.layout.integrand
-        if integrand.fineness and not integrand.flat:
-            look = self._on_integers if integrand.pair.space.has_integers else self._on_reals
-            if (grid := look(nodes.grid, integrand)) is not nodes.grid:
-                nodes = replace(nodes, grid=grid)
+        if integrand.likelihood is None and not integrand.flat:
+            whole = integrand.fineness and integrand.pair.space.has_integers
+            grid = self._on_integers(nodes.grid, integrand) if whole else self._on_reals(nodes)
+            nodes = nodes if grid is nodes.grid else replace(nodes, grid=grid)
         for depth, budget in [(40, 100_000), (750, 2_000_000)] if self.stepped else []:
             grid = nodes.grid if nodes.grid.outer is None else nodes.grid.divided(2 + depth // 200)
             nodes, review = replace(nodes, grid=grid), Review(grid, np.ones(1, bool))
@@ -67,28 +75,47 @@ class Steps:
     def plan(self, review: Review, nodes: Nodes) -> None:
         """Scan the lines that are new. The tip of a region crosses them between two nodes."""
         outer, inner = nodes.grid.outer, nodes.grid.inner
-        if self.stepped and outer is not None:
-            new = ~np.isin(outer.mesh.x, self.scanned)
-            _scan(review, nodes, nodes.grid.notable & new[inner.mesh.line], 4000 * int(new.sum()))
-            self.scanned = outer.mesh.x
+        if outer is None or not (self.stepped or len(self.inner)):
+            return
+        new, self.scanned = ~np.isin(outer.mesh.x, self.scanned), outer.mesh.x
+        among = nodes.grid.notable & new[inner.mesh.line]
+        if not len(self.inner):
+            _scan(review, nodes, among, 4000 * int(new.sum()))
+            return
+        along, mesh = nodes.layout.field(outer), inner.mesh
+        for line in np.unique(mesh.line[among]).tolist():
+            sweep = along.coordinates(self.inner, np.full(len(self.inner), line))
+            x = self.inner[standouts(self.terms, along.integrand.pair.space, sweep)][::2]
+            start, end = mesh.starts[line : line + 2]
+            after = mesh.x[start:end].searchsorted(x).clip(1, None)
+            review.levels[0][1].at(start + after - 1, x.copy())
 
 
 @np.errstate(all="ignore")
-def standouts(term: Term, space: Space, x: Array) -> Array:
-    """The places of a sweep at which a bet is far less smooth than at most of those nearby."""
-    if len(x) < 2 * _BLOCK:
-        return x[:0]
-    b = _rows(term, space, x[:, None])
+def standouts(terms: Sequence[Term], space: Space, sweep: Array) -> Mask:
+    """Where along a sweep some bet is far less smooth than at most of the places nearby."""
+    n, found = len(sweep), np.zeros(len(sweep), bool)
+    if n < 2 * _BLOCK:
+        return found
+    b = np.vstack([_rows(term, space, sweep) for term in terms])
     rough = np.abs(np.diff(b, 6))
     blocks = np.pad(rough, [(0, 0), (0, -rough.shape[1] % _BLOCK)], "reflect")
     beside = np.sort(blocks.reshape(len(b), -1, _BLOCK))[..., _BLOCK // 4]
     beside = beside.repeat(_BLOCK, axis=1)[:, : rough.shape[1]]
-    usual = np.abs(b[:, 3:-3]) + np.abs(b[:, len(x) // 4, None]) + np.abs(b[:, -len(x) // 4, None])
-    return np.asarray(x[3:-3][(rough > 300 * beside + 1e-11 * usual).any(axis=0)])
+    usual = np.abs(b[:, 3:-3]) + np.abs(b[:, n // 4, None]) + np.abs(b[:, -n // 4, None])
+    found[3:-3] = (rough > 300 * beside + 1e-11 * usual).any(axis=0)
+    return found
 
 
 def _rows(term: Term, space: Space, coordinates: Array) -> Array:
     return bet_on(term, space, coordinates).rows
+
+
+def _only_steps(nodes: Nodes, sweep: Array) -> bool:
+    """Whether a bet that is constant at most nodes is made of steps, and not of remote spikes."""
+    b = _rows(nodes.query.b, nodes.layout.integrand.pair.space, sweep)
+    changes = b[:, 1:] != b[:, :-1]
+    return not np.any(changes[:, 2:] & changes[:, 1:-1] & changes[:, :-2])
 
 
 def _fewest_steps(nodes: Nodes, among: Mask) -> int:
