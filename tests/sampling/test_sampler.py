@@ -278,3 +278,13 @@ def test_the_ends_of_a_shortest_interval_cover():
     half = stats.norm.isf(0.2 / (0.2 + 0.8 * 2) / 2)
     found = [normal(3, seed=seed).credible_interval(0.8) for seed in range(15)]
     assert np.mean([scores(x, [[-half], [half]]) < 1.96 for x in found]) > 0.88
+
+
+def test_a_banana_that_a_second_mixture_would_seem_to_fit():
+    found, truth = (
+        around(pb.Measure(models.banana, pb.Real(shape=d)), k=4)
+        .using(rng=59)
+        .mean(lambda t: t[:, :2])
+        for d in (4, 2)
+    )
+    assert np.all(scores(found, truth) < 3)

@@ -32,6 +32,7 @@ from priorbounds.sampling.tempering import temper
 MAX_PARAMETERS = 100
 MAX_VALUES = 2**28  # points times parameters
 _DEFAULT_SIZE = 2**15
+_WELL_FITTED = 0.3  # an effective share
 _FEW = 6  # parameters, in which a wider mixture follows tails well enough to be tried early
 _Plan: TypeAlias = Callable[[int, np.random.Generator], Weighted]
 
@@ -128,10 +129,9 @@ class Sampler:
             )
         with Progress("sampling", None, "stage"):
             if all(m[0].converged for m in self.modes) and not any(p.doubtful for p in self.probes):
-                if self._trial(self._adapted).trustworthy():
-                    return self._adapted
-                if self._trial(self._wider).trustworthy():
-                    return self._wider
+                sound = self._trial(self._adapted).trustworthy()
+                if plan := self._adapted if sound else self._wider:
+                    return plan
             return self._tempered
 
     @lazy
@@ -143,11 +143,13 @@ class Sampler:
         return importance.sample(self.target, self._mixture, size, rng)
 
     @lazy
-    def _wider(self) -> _Plan:
-        if not (trial := self._trial(self._adapted)).share:
-            return self._adapted
+    def _wider(self) -> _Plan | None:
+        """A second try, unless the first fitted badly: on a curved ridge it may pass by luck."""
+        if (trial := self._trial(self._adapted)).share < _WELL_FITTED:
+            return None
         mixture = importance.into_tails(self.target, self._mixture, trial, self._rng(5))
-        return partial(importance.sample, self.target, mixture)
+        trial = self._trial(plan := partial(importance.sample, self.target, mixture))
+        return plan if trial.share >= _WELL_FITTED and trial.trustworthy() else None
 
     @lazy
     def _tempered(self) -> _Plan:
@@ -211,7 +213,8 @@ class Sampler:
             if (not fault or fault == Fault.NON_FINITE) and error <= (rtol or np.inf):
                 return answers, sample
             if fault == Fault.HEAVY_TAILS and self._can_widen(plan):
-                return self.solve(query, self._wider)
+                with contextlib.suppress(AccuracyError):
+                    return self.solve(query, self._wider or self._tempered)
             last_chance = size == self.first_size * (1 if self.settings.size else 4)
             if fault == Fault.HEAVY_TAILS and last_chance and sample.widening == 1:
                 with contextlib.suppress(AccuracyError):
