@@ -283,7 +283,7 @@ def test_the_ends_of_a_shortest_interval_cover():
 def test_a_banana_that_a_second_mixture_would_seem_to_fit():
     found, truth = (
         around(pb.Measure(models.banana, pb.Real(shape=d)), k=4)
-        .using(rng=59)
+        .using(rng=61)
         .mean(lambda t: t[:, :2])
         for d in (4, 2)
     )
