@@ -64,13 +64,7 @@ def equal_tailed(payoffs: Payoffs, level: float) -> list[Optimum]:
 
 def shortest(payoffs: Payoffs, level: float) -> list[Optimum]:
     """The shortest interval that has probability at least ``level`` under every member."""
-    b = payoffs.b
-
-    def search(noise: Array | None) -> Array:
-        found = np.empty((3, len(b)))
-        quantiles.shortest(*payoffs.ordered.tables, np.array([[level]]), noise, found)
-        return found
-
+    b, search = payoffs.b, partial(_sweep, payoffs, level)
     low, high, _ = search(None)
 
     def switch() -> Array:
@@ -87,9 +81,14 @@ def shortest(payoffs: Payoffs, level: float) -> list[Optimum]:
 
 def shortest_share(payoffs: Payoffs, level: float) -> list[Optimum]:
     """The share at which `split_intervals` gives `shortest`, as a by-product."""
+    share = _sweep(payoffs, level, None)[2]
+    return [Optimum(share, payoffs.scaled, lambda: 0 * payoffs.b, np.zeros_like, judged=False)]
+
+
+def _sweep(payoffs: Payoffs, level: float, noise: Array | None) -> Array:
     found = np.empty((3, len(payoffs.b)))
-    quantiles.shortest(*payoffs.ordered.tables, np.array([[level]]), None, found)
-    return [Optimum(found[2], payoffs.scaled, lambda: 0 * payoffs.b, np.zeros_like, judged=False)]
+    quantiles.shortest(*payoffs.ordered.tables, np.array([[level]]), noise, found)
+    return found
 
 
 def split_intervals(payoffs: Payoffs, level: float, shares: Array) -> list[Optimum]:

@@ -200,12 +200,15 @@ class _Run:
         self.steps.plan(review, self.nodes)
         if self.payoffs.scaled.infinite is not None:
             review.descents(self.nodes.unpadded(self.payoffs.scaled.infinite)[0])
-        judged = [self._judge(review, optimum) for optimum in self.optima]
+        doubtful = sums.doubtful(review.grid) if self.steps.jagged else None
+        judged = [self._judge(review, optimum, doubtful) for optimum in self.optima]
         self.noises = [noise + self.rounding * size for noise, size in judged]
         relative = np.array([noise / np.maximum(size, 1e-300) for noise, size in judged])
         return np.asarray(relative.reshape(-1, review.grid.count).max(axis=0))
 
-    def _judge(self, review: Review, optimum: Optimum) -> tuple[Array, Array]:
+    def _judge(
+        self, review: Review, optimum: Optimum, doubtful: Array | None
+    ) -> tuple[Array, Array]:
         """The error and the size of an optimum's sum of gains, for each row."""
         if not optimum.judged:
             return np.zeros(len(optimum.value)), np.zeros(len(optimum.value))
@@ -233,8 +236,8 @@ class _Run:
                 review.near_misses(switch)
             if self.beyond is not None and not jumps:
                 noise += review.grid.by_problem(np.abs(row) * self.beyond[i])
-            if self.steps.jagged:
-                noise += np.abs(row) @ sums.doubtful(grid)
+            if doubtful is not None:
+                noise += np.abs(row) @ doubtful
             noises.append(noise)
             sizes.append(size)
         return np.concatenate(noises), np.concatenate(sizes)

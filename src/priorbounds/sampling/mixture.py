@@ -49,20 +49,16 @@ class Mixture:
 
     def with_defence(self, share: float = 0.06) -> Mixture:
         """With a wide, heavy-tailed twin of each component, which bounds the weights."""
-        return Mixture(
-            np.concatenate([(1 - share) * self.shares, share * self.shares]),
-            np.tile(self.centres, (2, 1)),
-            np.concatenate([self.frames, 1.5 * self.frames]),
-            np.concatenate([self.dfs, np.full_like(self.dfs, 3.0)]),
-        )
+        return self.beside(replace(self, frames=1.5 * self.frames).with_df(3.0), share)
 
-    def beside(self, other: Mixture) -> Mixture:
-        """An even mixture of two."""
-        shares, centres, frames, dfs = (
-            np.concatenate([getattr(self, name), getattr(other, name)])
-            for name in ("shares", "centres", "frames", "dfs")
+    def beside(self, other: Mixture, share: float = 0.5) -> Mixture:
+        """A mixture of two, in which the other has this share."""
+        return Mixture(
+            np.concatenate([(1 - share) * self.shares, share * other.shares]),
+            np.concatenate([self.centres, other.centres]),
+            np.concatenate([self.frames, other.frames]),
+            np.concatenate([self.dfs, other.dfs]),
         )
-        return Mixture(shares / 2, centres, frames, dfs)
 
     def with_df(self, df: float) -> Mixture:
         return replace(self, dfs=np.full_like(self.dfs, df))
