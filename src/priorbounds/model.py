@@ -13,7 +13,8 @@ from priorbounds._lazy import lazy
 from priorbounds._types import Bet, Function
 from priorbounds.errors import AccuracyError
 from priorbounds.integrate.settings import Settings
-from priorbounds.measures.estimated import CUT_OFF, VARIANTS, variant
+from priorbounds.measures.estimated import CUT_OFF, VARIANTS, EstimatedDensity, variant
+from priorbounds.measures.factors import Pooled
 from priorbounds.measures.pair import Pair
 from priorbounds.points.payoffs import Answers, Payoffs
 from priorbounds.points.source import Query
@@ -48,7 +49,7 @@ class Model:
 
     @property
     def _hinted(self) -> Pair:
-        if not self.pair.pools:
+        if Pooled not in self.pair.kinds:
             return self.pair
         from priorbounds.sampling.spikes import with_spikes
 
@@ -66,10 +67,8 @@ class Model:
         return Sampler(Integrand(self._hinted), self.settings)
 
     def answer(self, query: Query) -> Answers:
-        answers = self._answer(query)
-        return (
-            self._with_band(query, answers) if self.pair.estimated and not query.rough else answers
-        )
+        answers, estimated = self._answer(query), EstimatedDensity in self.pair.kinds
+        return self._with_band(query, answers) if estimated and not query.rough else answers
 
     @lazy
     def _variants(self) -> dict[int, Model]:

@@ -136,9 +136,11 @@ cdef class Solution:
         """Fill in each problem's column of `Means.table`, and whether it reaches the tolerance.
 
         The nodes miss a mass of `misfit` between them, and the highest power by `outside`.
+        Returns whether they all reach it.
         """
         cdef Py_ssize_t i, scalar, problem, field
         cdef double[7] fields
+        cdef bint all_good = True
         for i in range(self.count):
             problem = self.top.notes[i].number
             good[problem] = True
@@ -146,6 +148,8 @@ cdef class Solution:
                 good[problem] &= self.judged(scalar, i, outside[scalar, i], misfit, fields)
                 for field in range(table.shape[0]):
                     table[field, scalar, problem] = fields[field]
+            all_good &= good[problem]
+        return all_good
 
     cdef bint judged(
         self, Py_ssize_t scalar, Py_ssize_t i, double outside, double misfit, double* fields

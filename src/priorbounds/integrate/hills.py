@@ -76,7 +76,7 @@ class Hills:
             return islands.ON_PLANE if lone else None
         return cover.sweep if islands.one_peak(*cover.sweep, cover.top.log_mass) else None
 
-    @property
+    @lazy
     def _attempts(self) -> list[tuple[int, float]]:
         usual = _LOOSE if self.integrand.pair.space.size == 1 else _ON_PLANE
         return _TIGHT if self.rtol < 1e-8 else usual
@@ -118,8 +118,7 @@ class Hills:
             return None
         found, left = None, self.searched.plain.nonzero()[0]
         k, count, power = self.integrand.pair.k or 1.0, self.integrand.count, 1 + moments
-        hopeful = len(left)
-        for attempt in self._attempts if hopeful else []:
+        for attempt in self._attempts if len(left) else []:
             cover = self._cover(attempt, left)
             bet = bet_on(term, self.integrand.pair.space, cover.coordinates)
             if found is None:
@@ -129,10 +128,8 @@ class Hills:
             solution = Solution(cover.top, cover.inner, bet.rows, power, k, rtol)
             swept = self.integrand.likelihood is None and self.swept  # it sees between the nodes
             misfit = cover.top.misfit(*swept) if swept else 0.0
-            solution.judge(
-                cover.beyond(term, solution.about, power), misfit, found.table, found.solved
-            )
-            if np.count_nonzero(found.solved) == hopeful:
+            outside = cover.beyond(term, solution.about, power)
+            if solution.judge(outside, misfit, found.table, found.solved):
                 break
             left = left[~found.solved[left]]
         return found

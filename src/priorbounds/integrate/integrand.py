@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -150,4 +150,4 @@ def bet_on(term: Term, space: Space, coordinates: Array) -> Values:
             return seen[-1].rows
 
         found = _by_halves(rows, len(coordinates))
-        return replace(seen[0], rows=found)
+        return seen[0]._replace(rows=found)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -75,7 +75,7 @@ class Nodes:
         if not np.isfinite(rows).all():
             undefined = np.isnan(rows) & (self.shares > -30) | np.isinf(rows) & (self.shares > -3)
             if undefined.any():
-                replace(self.raw[0], rows=rows).refuse_non_finite(undefined, self.points)
+                self.raw[0]._replace(rows=rows).refuse_non_finite(undefined, self.points)
             rows = np.where(np.isnan(rows), 0.0, rows)
         return np.minimum(np.maximum(rows, -ceiling), ceiling), beyond
 

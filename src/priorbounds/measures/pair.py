@@ -31,7 +31,7 @@ class Pair:
     k: float | None
     gap: float  # the log of U's constant over L's, kept apart from what both are multiplied by
 
-    @property
+    @lazy
     def space(self) -> Space:
         return self.upper.space
 
@@ -90,7 +90,7 @@ class Pair:
 
     def unrestricted(self) -> Pair:
         """U alone, without the factors that restrict it to a set."""
-        kept = tuple(factor for factor in self.upper.factors if not _events(_within([factor])))
+        kept = tuple(factor for factor in self.upper.factors if Event not in _kinds([factor]))
         return Pair.around(self.upper._with(factors=kept, log_constant=0.0), 1.0)
 
     @property
@@ -98,8 +98,9 @@ class Pair:
         return self.lower.factors + self.upper.factors if self.k is None else self.lower.factors
 
     @lazy
-    def _leaves(self) -> list[Factor]:
-        return _within(self._all_factors)
+    def kinds(self) -> set[type]:
+        """The types of the factors, however deep in sums and products."""
+        return _kinds(self._all_factors)
 
     @property
     def pools(self) -> list[Factor]:
@@ -109,7 +110,7 @@ class Pair:
     @property
     def marked(self) -> bool:
         """Whether there are hints, atoms or events, each of which an integrator must attend to."""
-        return bool(len(self.lower.hints) or len(self.upper.hints) or _events(self._leaves))
+        return bool(len(self.lower.hints) or len(self.upper.hints) or Event in self.kinds)
 
     @lazy
     def hints(self) -> Array:
@@ -124,15 +125,8 @@ class Pair:
     @lazy
     def events(self) -> list[Factor]:
         """The sets that either measure has been restricted to."""
-        found = _events(self._leaves)
+        found = _events(_within(self._all_factors))
         return list({event.key: event for event in found}.values())
-
-    @property
-    def estimated(self) -> bool:
-        """Whether either measure is made from a marginal that has errors of its own."""
-        return any(
-            isinstance(getattr(_bare(f), "function", None), EstimatedDensity) for f in self._leaves
-        )
 
     @property
     def log_scale(self) -> float:
@@ -185,6 +179,18 @@ def _within(factors: Iterable[Factor]) -> list[Factor]:
         else:
             found.append(factor)
     return found
+
+
+def _kinds(factors: Iterable[Factor]) -> set[type]:
+    kinds: set[type] = set()
+    for factor in factors:
+        estimated = type(getattr(factor, "function", None)) is EstimatedDensity
+        kinds.add(EstimatedDensity if estimated else type(factor))
+        if type(factor) is Part:
+            kinds |= _kinds([factor.factor])
+        elif type(factor) is Pooled:
+            kinds |= _kinds(inner for _, member in factor.members for inner in member)
+    return kinds
 
 
 def _bare(leaf: Factor) -> Factor:

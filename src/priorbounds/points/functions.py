@@ -1,18 +1,18 @@
 """Evaluate the user's functions of the parameter on points, and check what comes back."""
 
 import numbers
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from priorbounds import _checks
 from priorbounds._core.operands import copy_rows
-from priorbounds._lazy import lazy
 from priorbounds._types import Array, Bet, Function, Mask
 from priorbounds.points.named import (
     UNNAMED,
@@ -27,17 +27,25 @@ from priorbounds.points.named import (
 _VECTORISED = "It must be vectorised, with points along the first axis."
 
 
-_FLOAT_ERRORS: ContextVar[dict[str, Any] | None] = ContextVar("float_errors", default=None)
+_Caller: TypeAlias = Callable[[Function, Points], Any]
+
+
+def _caller(*trapped: str) -> _Caller:
+    errors: dict[str, Any] = {"all": "ignore"} | dict.fromkeys(trapped, "raise")
+    return np.errstate(**errors)(operator.call)
+
+
+_CALLER: ContextVar[_Caller] = ContextVar("caller", default=_caller())  # noqa: B039
 
 
 @contextmanager
 def trapping(*kinds: str) -> Iterator[None]:
     """Make these kinds of floating-point error raise in a user's function. None ever warns."""
-    token = _FLOAT_ERRORS.set({"all": "ignore"} | dict.fromkeys(kinds, "raise"))
+    token = _CALLER.set(_caller(*kinds))
     try:
         yield
     finally:
-        _FLOAT_ERRORS.reset(token)
+        _CALLER.reset(token)
 
 
 def call(function: Function, points: Points, name: str) -> NDArray[Any]:
@@ -46,8 +54,7 @@ def call(function: Function, points: Points, name: str) -> NDArray[Any]:
         raise TypeError(f"{name} must be a function of the parameter, not {function!r:.60}.")
     n = size_of(points)
     try:
-        with np.errstate(**_FLOAT_ERRORS.get() or {"all": "ignore"}):  # the result is checked
-            result = function(points)
+        result = _CALLER.get()(function, points)
     except (TypeError, ValueError) as error:
         if type(error) not in (TypeError, ValueError):
             raise
@@ -99,8 +106,7 @@ def refuse_at(bad: Mask, values: Array, points: Points, name: str, remedy: str) 
         raise ValueError(f"{name} is {value} at {where}. {remedy}")
 
 
-@dataclass(frozen=True)
-class Values:
+class Values(NamedTuple):
     """A bet on points: a row for each of its scalars."""
 
     rows: Array
@@ -108,7 +114,7 @@ class Values:
     name: str
     given_labels: Sequence[str] | None = None
 
-    @lazy
+    @property
     def labels(self) -> Sequence[str]:
         return self.given_labels or labels_of(self.name, self.shape)
 
@@ -153,13 +159,13 @@ class Term:
 
     def _values(self, points: Points) -> Values:
         bet = self.bet
+        if bet is None or isinstance(bet, str):
+            return _parameter(points, bet)
         if isinstance(bet, Parameters):
             return _parameters(points, bet.names)
         if callable(bet):
             result = call(bet, points, self.name)
             return Values(as_rows(result), result.shape[1:], self.name, self.labels)
-        if bet is None or isinstance(bet, str):
-            return _parameter(points, bet)
         if isinstance(bet, numbers.Real):
             return Values(np.full((1, size_of(points)), float(bet)), (), self.name)
         raise TypeError(
