@@ -672,6 +672,16 @@ def test_a_bet_with_narrow_steps_or_spikes(slope, rtol, seed):
     assert_holds(mean(lambda u: np.exp(-u * u / 2)), (spikes, spikes), 1e-6)
 
 
+@pytest.mark.parametrize("gap", [2e-3, 3e-4, -3e-4])
+@pytest.mark.parametrize("place", [-1.07, 0.37, 1.9])
+def test_two_steps_of_a_bet_that_all_but_cancel(place, gap):
+    ends = np.array([[place - 0.1, place], [place + gap, place + 0.1]])
+    found = around(stats.norm(), k=1).mean(
+        lambda t: t + 30 * sum((low < t) & (t < high) for low, high in ends)
+    )
+    assert_holds(found, [30 * np.diff(stats.norm.cdf(ends)).sum()] * 2, 1e-6)
+
+
 @pytest.mark.parametrize("start", [0.3, 5.91, 37.3])
 def test_a_small_density_beside_a_heavy_point_mass(start):
     pieces = stats.uniform(start, 0.1), stats.uniform(start + 1.5, 0.1)

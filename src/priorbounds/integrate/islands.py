@@ -68,12 +68,12 @@ def _sweep(integrand: Integrand, axis: int, quartiles: Quartiles, offsets: Array
     return x
 
 
-def cross(integrand: Integrand, nodes: Array, masses: Array) -> list[Array]:
+def cross(integrand: Integrand, nodes: Array, masses: Array, closer: int = 1) -> list[Array]:
     """For each axis, the coordinates of a sweep along it through the medians, amid the mass."""
     quartiles = np.array([_quantiles(x, masses) for x in nodes.T])
     held, lines = nodes[masses > 1e-13 * masses.max()], []
     for axis, own in enumerate(quartiles):
-        x = _sweep(integrand, axis, own, _offsets(1))
+        x = _sweep(integrand, axis, own, _offsets(closer))
         x = x[(x > held[:, axis].min()) & (x < held[:, axis].max())]
         lines.append(np.where(np.arange(len(quartiles)) == axis, x[:, None], quartiles[:, 1]))
     return lines

@@ -18,6 +18,8 @@ from priorbounds.measures.space import Space
 from priorbounds.points.functions import Term
 
 _BLOCK = 64  # steps of a sweep
+_ONE_STEP = 7  # the most places of a sweep that stand out for one step or kink
+_CLOSER = 64  # where a bet has several steps, two may all but cancel, and leave a sliver
 
 
 class Steps:
@@ -51,6 +53,9 @@ class Steps:
             found = standouts(self.terms, integrand.pair.space, sweep)
             if grid.outer is None or axis != inner_axis:
                 x = sweep[found, axis][:: 1 if grid.outer is None else 3].copy()
+                if grid.outer is None and len(x) > _ONE_STEP and not self.stepped:
+                    (closer,) = islands.cross(integrand, nodes.coordinates, masses, _CLOSER)
+                    x = np.union1d(x, closer[standouts(self.terms, integrand.pair.space, closer)])
                 cuts.at(lines.mesh.x.searchsorted(x) - 1, x)
             elif found.any() and not (self.stepped and _only_steps(nodes, sweep)):
                 self.inner = sweep[:, axis]
