@@ -33,10 +33,10 @@ cdef Decay decay_at(Mesh mesh, Py_ssize_t end, const double* f, double noise) no
         heights[i] = f[nodes[i]] + log(reach(mesh.piece(e), mesh.xs[nodes[i]]))
     cdef double width = apart(mesh.piece(e), x, mesh.xs[nodes[1]])
     cdef double rate = (heights[1] - heights[0]) / width, before = rate
+    cdef double earlier = width
     if taken == 3 and heights[2] > -INFINITY:
-        before = (heights[2] - heights[1]) / apart(
-            mesh.piece(e), mesh.xs[nodes[1]], mesh.xs[nodes[2]]
-        )
+        earlier = apart(mesh.piece(e), mesh.xs[nodes[1]], mesh.xs[nodes[2]])
+        before = (heights[2] - heights[1]) / earlier
     cdef double rounding = 2e-15 * fabs(heights[0])
     if (rounding > 1e-2 and heights[0] < 0) or rate == -INFINITY or before > 1e6:
         return Decay(nodes[0], FINITE, rate)  # it has fallen past where it has any digits
@@ -46,7 +46,9 @@ cdef Decay decay_at(Mesh mesh, Py_ssize_t end, const double* f, double noise) no
     cdef bint turning = (rate + 3 * (rate - before) > 0) != (rate > 0)
     if level and not (turning and rate < -0.05):
         return Decay(nodes[0], INFINITE, rate)
-    return Decay(nodes[0], UNDETERMINED if level or turning else FINITE, rate)
+    # Under 1 / (t log^a t), 1 / rate grows by 1 / a for each unit of s, and the mass needs a > 1.
+    cdef bint fading = before - rate > 0.3 * (width + earlier) * rate * before + 1e-3 * slack
+    return Decay(nodes[0], UNDETERMINED if level or turning or fading else FINITE, rate)
 
 
 def verdicts(Mesh mesh, const double[::1] f, const double[::1] noise):

@@ -77,19 +77,33 @@ cdef double gap_error(Mesh mesh, Py_ssize_t i, const double* terms, const double
     return size * doubt * (2 + fabs(drop) if fabs(drop) < 2e300 else 2)
 
 
+cdef double slower(Mesh mesh, const Element* cell, const double* terms, const double* f) noexcept:
+    """How many times more slowly than the mass the terms change across a cell, at least 1."""
+    cdef Py_ssize_t last = cell.first + NODES - 1
+    cdef double stretch = log(reach(mesh.piece(cell), cell.b) / reach(mesh.piece(cell), cell.a))
+    cdef double times = (f[last] - f[cell.first] + stretch) / (
+        log(terms[last] / terms[cell.first]) + stretch
+    )
+    return min(times, 1e6) if times > 1 and fabs(stretch) > 0.1 else 1
+
+
 cdef double end_error(Mesh mesh, Py_ssize_t i, const double* terms, const double* f) noexcept:
     """An end is exact if its terms decay as `f` does, at a rate that has stopped changing."""
     cdef const Element* e = &mesh.elements[i]
     cdef Py_ssize_t step = 1 if e.kind == LOW_END else -1
     cdef const Element* gap = &mesh.elements[i + step]
     cdef double size = fabs(terms[e.first]), rate = step * slope(mesh, i + step, terms)
+    if gap.kind == CELL and gap.piece == e.piece:
+        return size * (2 * slower(mesh, gap, terms, f) - 0.5)
     if size == 0 or not (isfinite(rate) and gap.piece == e.piece):
         return size
     cdef double assumed = step * rise(gap, f) / gap.width
     if not isfinite(assumed):
         return size
-    cdef double drift = min(fabs(step * slope(mesh, i + 2 * step, terms) - rate), fabs(rate))
-    return size * ((fabs(assumed - rate) + 2 * drift) / rate if rate > 1e-6 else 1e6)
+    # The rate goes on drifting over the 1 / rate in s that holds the mass, however short a gap is.
+    cdef double drift = fabs(step * slope(mesh, i + 2 * step, terms) - rate)
+    drift = min(drift * max(1.0, 1 / fabs(rate * gap.width)), fabs(rate))
+    return size * (2 * (fabs(assumed - rate) + drift) / rate if rate > 1e-6 else 1e6)
 
 
 def errors(

@@ -65,7 +65,7 @@ class Integrator:
         return self._solve(query, graded=True).payoffs
 
     def _solve(self, query: Query, graded: bool = False) -> Solution:
-        layout, grid, _ = self.quadrature.first
+        layout, grid, (error,) = self.quadrature.first
         verdict = grid.verdicts[0, 0]
         if verdict == Verdict.INFINITE and query.needs != "sums":
             raise improper(layout.where_infinite(grid, 0), self.pair.k is None)
@@ -81,6 +81,7 @@ class Integrator:
         with np.errstate(invalid="ignore"):  # an error may be large for the spread, yet nothing
             width = np.nan_to_num(np.ptp(answers.values[:2], axis=0), posinf=0.0)
         resolved = np.all(answers.errors <= 2.0**-44 * np.abs(answers.values) + 1e-11 * width)
+        resolved &= grid.outer is None or error < 0.05  # on a plane, a pole may look like a peak
         if not (solution.relative[0] <= needed or resolved or query.rough):
             raise answers.inaccurate(
                 f"Quadrature stopped at a relative error of {solution.relative[0]:.1e}, short of "

@@ -72,7 +72,10 @@ class GridTails:
         for sign, sums in enumerate(parts):
             nodes, verdicts = decay.verdicts(outer.mesh, sums, outer.noise + 0.01)
             infinite = np.minimum(verdicts, whole) == Verdict.INFINITE
-            infinite &= finite | self._excused(outer, np.exp(sums - inner.log_masses[measure]))
+            means = np.exp(sums - inner.log_masses[measure])
+            limit, step = limits(outer, means)
+            settled = np.isfinite(limit) & (step < 1e-4 * limit)  # so it is only the mass again
+            infinite &= np.where(finite, ~settled, self._excused(outer, means))
             found[sign, outer.mesh.line[nodes[infinite]]] = True
 
     def _excused(self, lines: Lines, b: Array) -> Mask:

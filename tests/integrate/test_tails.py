@@ -1,0 +1,68 @@
+"""Tails that barely converge, or barely fail to: every answer is right, or is refused."""
+
+import contextlib
+
+import numpy as np
+import pytest
+
+import priorbounds as pb
+
+around = pb.MeasureInterval.around
+
+
+def log_power(t, a):
+    """Its mass beyond e is 1 / (a - 1), if a > 1."""
+    return -np.log(t) - a * np.log(np.log(t))
+
+
+def beside_a_normal(a, order):
+    supports = {"x": pb.Real(), "t": pb.Real(np.e)}
+    return pb.Measure(
+        lambda p: log_power(p["t"], a) - (p["x"] - 1) ** 2 / 2, {x: supports[x] for x in order}
+    )
+
+
+@pytest.mark.parametrize("a", [0.3, 1])
+def test_mass_that_diverges_too_slowly_to_see_has_no_mean(a):
+    with pytest.raises((pb.AccuracyError, pb.ImproperError)):
+        around(pb.Measure(lambda t: log_power(t, a), pb.Real(np.e)), k=1).mean()
+
+
+@pytest.mark.parametrize("a", [2, 3, 3.5])
+@pytest.mark.parametrize("order", ["t", "xt", "tx"])
+def test_the_error_of_a_mass_covers_a_tail_that_keeps_flattening(a, order):
+    line = pb.Measure(lambda t: log_power(t, a), pb.Real(np.e))
+    try:
+        found = pb.log_mass(line if order == "t" else beside_a_normal(a, order))
+    except pb.AccuracyError as error:
+        found = error.estimate
+    truth = -np.log(a - 1) + (order != "t") * np.log(2 * np.pi) / 2
+    assert abs(found.value - truth) <= found.error < 0.05
+
+
+@pytest.mark.parametrize("order", ["xt", "tx"])
+def test_a_slow_tail_of_one_parameter_leaves_the_mean_of_another_finite(order):
+    try:
+        found = around(beside_a_normal(2.1, order), k=1).mean("x")
+    except pb.AccuracyError as error:
+        found = error.estimate
+    assert tuple(found) == pytest.approx((1, 1), abs=1e-4)
+
+
+def test_the_error_of_a_mean_that_barely_exists():
+    def log_density(p):
+        return -2.07 * np.log(p["a"]) - 1 / p["a"] - 0.1 * np.log(p["b"]) - np.log1p(-p["b"]) / 2
+
+    found = around(pb.Measure(log_density, {"a": pb.Real(0), "b": pb.Real(0, 1)}), k=1).mean("a")
+    assert abs(found.lower - 1 / 0.07) <= found.lower_error < 1e-3
+
+
+def test_a_pole_across_a_plane_is_not_taken_for_a_peak():
+    def log_density(p):
+        z = (p["a"] + 0.0019577892241799) / 1.7e-3
+        return -3 * np.log(np.abs(z) + 1e-300) - z * z - 2 * np.log(p["b"]) - 1 / p["b"]
+
+    found = None
+    with contextlib.suppress(pb.AccuracyError, ValueError):
+        found = around(pb.Measure(log_density, {"a": pb.Real(), "b": pb.Real(0)}), k=1).mean("a")
+    assert found is None
