@@ -127,3 +127,14 @@ def test_games_with_many_decisions_in_play_match_an_lp(make, ratio):
     post, loss, decisions = tabled(losses, l, u)
     expected = lp_upper_risk(losses, l, u)
     assert post.bayes_risk(loss, decisions).upper == pytest.approx(expected, abs=1e-8)
+
+
+def test_a_loss_whose_best_mixture_is_nearly_continuous():
+    def loss(d, t):
+        return np.minimum((d - t) ** 2, 0.25)
+
+    post = pb.from_weights(np.linspace(-1, 1, 41), k=30)
+    found = post.bayes_risk(loss, pb.Real())
+    assert found.upper_error < 1e-7
+    listed = post.bayes_risk(loss, np.linspace(-1, 1, 401).tolist())
+    assert listed.upper - 1e-5 < found.upper <= listed.upper + found.upper_error

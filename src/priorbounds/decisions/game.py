@@ -20,11 +20,11 @@ _CROWD, _MAX_CROWD = 5, 400  # of decisions in play, for which members one at a 
 
 
 @serial_blas()
-def solve_game(losses: Array, weights: Scaled, start: int) -> tuple[Array, Array]:
+def solve_game(losses: Array, weights: Scaled, start: int, gap: float = 0.0) -> tuple[Array, Array]:
     """The best shares for the rows of ``losses``, and the least favourable probabilities.
 
     ``start`` is the row with the least upper mean, which is the answer unless its own extreme
-    member would rather choose another.
+    member would rather choose another. The value need be found only to within ``gap``.
     """
     best = np.eye(1, len(losses), start)[0]
     upper, _, chances = greatest(losses[start], weights)
@@ -33,7 +33,7 @@ def solve_game(losses: Array, weights: Scaled, start: int) -> tuple[Array, Array
     if spread <= 1e-13 * np.abs(losses[start]) @ chances:
         return best, chances
     master, queried = OverMembers(len(losses)), [best]
-    slack = _GAP * spread + 1e-13 * np.abs(losses[start]) @ chances
+    slack = gap / 2 + _GAP * spread + 1e-13 * np.abs(losses[start]) @ chances
     untried = weights.infinite is None
     for _ in range(_MAX_MEMBERS):
         shares, value = master.add((risks - centre) / spread)

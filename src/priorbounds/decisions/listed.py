@@ -11,7 +11,14 @@ import numpy as np
 from priorbounds._lazy import lazy
 from priorbounds._types import Array
 from priorbounds.decisions.game import solve_game
-from priorbounds.decisions.losses import Combination, Losses, LossFunction, mean_query, settled
+from priorbounds.decisions.losses import (
+    Combination,
+    Losses,
+    LossFunction,
+    Randomised,
+    mean_query,
+    settled,
+)
 from priorbounds.points.source import Query, Source
 
 
@@ -36,21 +43,21 @@ class Listed:
     def minimax(self) -> Any:
         return self.decisions[int(np.argmin(self._means[1]))]
 
-    def randomised(self) -> Combination:
+    def randomised(self) -> Randomised:
         """The mixture of decisions with the least upper mean loss."""
         finite = np.flatnonzero(np.isfinite(self._means[1]))
         if len(finite) < 2 or self._means[1].min() == -np.inf:
-            return [(1.0, self.minimax())]
+            return Randomised([(1.0, self.minimax())])
         start, usable = (
             int(np.argmin(self._means[1, finite])),
             [self.decisions[i] for i in finite.tolist()],
         )
 
-        def search(losses: Losses) -> tuple[Combination, list[Combination]]:
+        def search(losses: Losses) -> tuple[Randomised, list[Combination]]:
             rows = np.array([losses.of(d) for d in usable])
             shares, _ = solve_game(rows, losses.payoffs.scaled, start)
             mixture = [(p, d) for p, d in zip(shares, usable, strict=True) if p > 0]
-            return mixture, [mixture]
+            return Randomised(mixture), [mixture]
 
         first = mean_query(self.loss, [[(1.0, self.minimax())]])
         return settled(self.source, Losses(self.loss, self.source.payoffs(first)), search)

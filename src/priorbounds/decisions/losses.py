@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,14 @@ LossFunction: TypeAlias = Callable[[Any, Any], Any]
 #: A sum of losses, as pairs of a coefficient and a decision.
 Combination: TypeAlias = Sequence[tuple[float, Any]]
 T = TypeVar("T")
+_NOISE = 1e-8  # in the difference of the losses of two neighbouring decisions
+
+
+class Randomised(NamedTuple):
+    """The best mixture of decisions. Unless it is exact, no other's risk is under ``floor``."""
+
+    mixture: Combination
+    floor: float | None = None
 
 
 def _loss_at(loss: LossFunction, decision: Any, points: Points) -> Array:
@@ -85,11 +93,11 @@ def settled(
     last = np.array(np.nan)
     for _ in range(4):
         result, combinations = search(losses)
-        refined = source.payoffs(mean_query(losses.loss, combinations))
+        refined = source.payoffs(replace(mean_query(losses.loss, combinations), noise=_NOISE))
         if refined.points is losses.payoffs.points:
             break
         bounds = solve(refined.b, None, refined.scaled)[:2]
-        if np.all(np.abs(bounds - last) <= 1e-9 * np.abs(bounds).max(axis=0)):
+        if np.all(np.abs(bounds - last) <= _NOISE * np.abs(bounds).max(axis=0)):
             break
         losses, last = Losses(losses.loss, refined), bounds
     return result

@@ -6,6 +6,9 @@ import numpy as np
 
 from priorbounds._types import Array
 
+#: Added to centred risks, since HiGHS may fail or cycle on entries that are nearly zero.
+_LIFT = np.pi
+
 
 def _program() -> Any:
     import highspy
@@ -31,11 +34,11 @@ class OverMembers:
 
     def add(self, risks: Array) -> tuple[Array, float]:
         """Add a member, and return the best shares and their value."""
-        self.lp.addRow(-np.inf, 0.0, self.count + 1, self.columns, np.append(risks, -1.0))
+        self.lp.addRow(-np.inf, 0.0, self.count + 1, self.columns, np.append(risks + _LIFT, -1.0))
         self.lp.run()
         *shares, value = self.lp.getSolution().col_value
         positive = np.maximum(shares, 0)
-        return positive / positive.sum(), value
+        return positive / positive.sum(), value - _LIFT
 
     def member_shares(self) -> Array:
         return np.asarray(np.abs(self.lp.getSolution().row_dual[1:]))

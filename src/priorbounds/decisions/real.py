@@ -19,7 +19,14 @@ from priorbounds._lazy import lazy
 from priorbounds._types import Array
 from priorbounds.bounds.ratio import ratio
 from priorbounds.decisions.game import solve_game
-from priorbounds.decisions.losses import Combination, Losses, LossFunction, mean_query, settled
+from priorbounds.decisions.losses import (
+    Combination,
+    Losses,
+    LossFunction,
+    Randomised,
+    mean_query,
+    settled,
+)
 from priorbounds.measures.supports import Real
 from priorbounds.points.functions import Term
 from priorbounds.points.named import Named
@@ -27,7 +34,7 @@ from priorbounds.points.source import Query, Source
 
 T = TypeVar("T")
 _POWERS = 10.0 ** np.array([-300, -100, -30, -15, *range(-9, 10), 12, 15, 20, 30, 60, 100, 150])
-_MAX_CELLS = 3000
+_MAX_CELLS, _MAX_ROUNDS, _MAX_MIXED = 3000, 40, 96
 
 
 @dataclass(frozen=True)
@@ -80,9 +87,10 @@ class Continuous:
     def minimax(self) -> float:
         return self._minimax
 
-    def randomised(self) -> Combination:
-        mixture = self._settled(lambda land: (found := land.randomised(), [found]))
-        return mixture if len(mixture) > 1 else [(1.0, self._minimax)]
+    def randomised(self) -> Randomised:
+        found = self._settled(lambda land: (own := land.randomised(), [own.mixture]))
+        pure = len(found.mixture) == 1
+        return found._replace(mixture=[(1.0, self._minimax)]) if pure else found
 
     def undominated(self) -> tuple[float, float]:
         def search(land: _Landscape) -> tuple[tuple[float, float], list[Combination]]:
@@ -109,6 +117,23 @@ def _brent(
         options={"xatol": tolerance * (high - low)},
     )
     return min(best, (float(result.fun), float(origin + result.x)))
+
+
+def _dips(
+    function: Callable[[float], float], grid: Array, on_grid: Array, most: int
+) -> list[tuple[float, float]]:
+    """The values and places of a function's lowest local minima, from its values on a grid."""
+    padded = np.concatenate([[np.inf], on_grid, [np.inf]])
+    dips = np.flatnonzero((on_grid < padded[:-2]) & (on_grid <= padded[2:]))
+    found = []
+    for i in dips[np.argsort(on_grid[dips])][:most]:
+        low, high = grid[max(i - 1, 0)], grid[min(i + 1, len(grid) - 1)]
+        best = _brent(function, low, high, (float(on_grid[i]), float(grid[i])), 1e-9)
+        near = 1e-6 * (high - low)
+        found.append(
+            _brent(function, max(low, best[1] - near), min(high, best[1] + near), best, 1e-9)
+        )
+    return found
 
 
 class _Landscape:
@@ -168,17 +193,7 @@ class _Landscape:
 
     def _least(self, function: Callable[[float], float], on_grid: Array) -> float:
         """The minimiser of a function, from its best few local minima on the grid."""
-        padded = np.concatenate([[np.inf], on_grid, [np.inf]])
-        dips = np.flatnonzero((on_grid < padded[:-2]) & (on_grid <= padded[2:]))
-        found = []
-        for i in dips[np.argsort(on_grid[dips])][:4]:
-            low, high = self.grid[max(i - 1, 0)], self.grid[min(i + 1, len(self.grid) - 1)]
-            best = _brent(function, low, high, (float(on_grid[i]), float(self.grid[i])), 1e-9)
-            near = 1e-6 * (high - low)
-            found.append(
-                _brent(function, max(low, best[1] - near), min(high, best[1] + near), best, 1e-9)
-            )
-        return min(found)[1]
+        return min(_dips(function, self.grid, on_grid, 4))[1]
 
     @lazy
     def minimax(self) -> float:
@@ -219,21 +234,36 @@ class _Landscape:
             left, centre = centre, right
         return True
 
-    def randomised(self) -> Combination:
-        """The minimax decision if the loss is convex. Else add best replies until none helps."""
-        chosen, shares = [self.minimax], np.ones(1)
-        for _ in range(0 if self._convex() else 100):
-            rows = np.array([self.losses.of(d) for d in chosen])
-            shares, chances = solve_game(rows, self.losses.payoffs.scaled, 0)
+    def randomised(self) -> Randomised:
+        """The minimax decision if the loss is convex. Else add best replies until none helps.
+
+        The best mixture may be continuous, so the search can end with a gap.
+        """
+        found, chosen = Randomised([(1.0, self.minimax)]), np.array([self.minimax])
+        if self._convex():
+            return found
+        weights, spread = self.losses.payoffs.scaled, self.upper.min() - self.lower.min()
+        floor, upper = self.lower.min() - spread, self._means(self.minimax)[1]
+        fine = np.linspace(self.grid[0], self.grid[-1], 129)
+        for _ in range(_MAX_ROUNDS):
+            rows = np.array([self.losses.of(d) for d in chosen.tolist()])
+            shares, chances = solve_game(rows, weights, 0, (upper - floor) / 30)
 
             def risk(d: float, chances: Array = chances) -> float:
                 return float(self.losses.of(float(d)) @ chances)
 
-            reply = self._least(risk, np.array([risk(d) for d in self.grid]))
-            if risk(reply) >= (rows @ chances).min() - 1e-9 * (self.upper.min() - self.lower.min()):
+            grid = np.unique(np.concatenate([self.grid, fine, chosen]))
+            values, replies = np.transpose(_dips(risk, grid, np.array([*map(risk, grid)]), 16))
+            floor = max(floor, values.min())
+            if (bound := self.losses.means(shares @ rows)[1, 0]) < upper:
+                mixture = [(p, d) for p, d in zip(shares, chosen.tolist(), strict=True) if p > 0]
+                found, upper = Randomised(mixture), bound
+            mixed = np.count_nonzero(shares)
+            if upper - floor <= 1e-7 * spread + 1e-14 * abs(upper) or mixed > _MAX_MIXED:
                 break
-            chosen.append(reply)
-        return [(p, d) for p, d in zip(shares, chosen, strict=False) if p > 0]
+            kept = np.lexsort([rows @ chances, -shares])[: mixed + 24]
+            chosen = np.append(chosen[kept], np.setdiff1d(replies[values < upper], chosen))
+        return found._replace(floor=floor)
 
     def near(self, d: float, side: int, share: float = 1e-6) -> float:
         step = max(share * (self.grid[-1] - self.grid[0]), 4 * np.spacing(abs(d)))

@@ -74,8 +74,12 @@ def _entries(answers: Answers, index: tuple[Any, Any]) -> Answers:
 
 def bayes_risk(source: Source, loss: LossFunction, decisions: Any) -> Bounds:
     problem = _problem(source, loss, decisions)
-    query = mean_query(loss, [[(1.0, problem.optimist())], problem.randomised()])
-    return _entries(source.answer(query), ([0, 1], [0, 1])).bounds()
+    mixture, floor = problem.randomised()
+    query = mean_query(loss, [[(1.0, problem.optimist())], mixture])
+    found = _entries(source.answer(query), ([0, 1], [0, 1]))
+    if floor is not None:
+        found.errors[1] += np.abs(found.values[1] - floor)
+    return found.bounds()
 
 
 def decide(source: Source, loss: LossFunction, decisions: Any) -> Decision:

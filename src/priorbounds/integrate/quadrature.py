@@ -120,7 +120,7 @@ class Quadrature:
             return self.supports[1].solve_over_support(query)
         nodes = Nodes(*((layout, grid) if graded else self._first_for(query)), query)
         rtol = attainable(self.rtol, self.loosest, np.nan_to_num(grid.log_masses[0, 0], neginf=0))
-        run = _Run(self, nodes, max(rtol, 1e-3) if query.rough else rtol)
+        run = _Run(self, nodes, max(rtol, 1e-3 * query.rough, query.noise))
         if isinstance(nodes.layout, margins.Margin):
             run.rtol, run.rounding = run.rtol / 2, nodes.layout.error
         _, relative = converge(

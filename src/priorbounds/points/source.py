@@ -26,6 +26,7 @@ class Query:
     needs: Literal["members", "lower", "sums"] = "members"
     lenient: bool = False
     rough: bool = False
+    noise: float = 0.0  # the relative rounding in the bet, which no more points would lower
 
 
 class Source(Protocol):
