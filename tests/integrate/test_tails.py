@@ -66,3 +66,48 @@ def test_a_pole_across_a_plane_is_not_taken_for_a_peak():
     with contextlib.suppress(pb.AccuracyError, ValueError):
         found = around(pb.Measure(log_density, {"a": pb.Real(), "b": pb.Real(0)}), k=1).mean("a")
     assert found is None
+
+
+NORMAL = pb.Measure(lambda t: -t * t / 2)
+OPEN = [around(NORMAL, k=np.inf), pb.MeasureInterval(NORMAL, pb.lebesgue())]
+
+
+@pytest.mark.parametrize("post", OPEN)
+@pytest.mark.parametrize("offset", [0, 1e3, -1e5])
+@pytest.mark.parametrize(
+    "bet", [np.abs, lambda t: np.log1p(np.abs(t)), lambda t: np.arcsinh(t * t) ** 0.5]
+)
+def test_a_bet_that_grows_slowly_has_no_bound_at_any_offset(post, offset, bet):
+    assert post.mean(lambda t: offset + bet(t)).upper == np.inf
+
+
+@pytest.mark.parametrize("post", OPEN)
+@pytest.mark.parametrize("offset", [0, 0.01, -30])
+def test_a_bet_that_settles_slowly_has_a_bound(post, offset):
+    found = post.mean(lambda t: offset + 1 / np.log(np.e + np.abs(t)))
+    assert abs(found.lower - offset) <= found.lower_error < 0.02
+
+
+@pytest.mark.parametrize("post", OPEN)
+@pytest.mark.parametrize("rate", [0.7, 1, 1.3, 1.9, 2.3, 2.9])
+def test_an_event_that_keeps_recurring_has_chances_from_0_to_1(post, rate):
+    assert tuple(post.mean(lambda t: np.sin(rate * t) > 0.5)) == pytest.approx((0, 1), abs=1e-12)
+
+
+@pytest.mark.parametrize("rate", [0.7, 1, 1.3, 1.9, 2.3, 2.9])
+def test_a_bet_that_swings_is_bounded_or_refused(rate):
+    found = OPEN[0].mean(lambda t: np.sin(rate * t))
+    assert tuple(found) == pytest.approx((-1, 1))
+    with pytest.raises(pb.AccuracyError, match="how far the bet goes"):
+        OPEN[0].mean(lambda t: t * np.sin(rate * t))
+
+
+def test_a_small_power_of_the_distance_from_an_end_is_bounded():
+    found = around(pb.lebesgue(pb.Real(0, 1)), k=np.inf).mean(lambda t: 0.01 + (1 - t) ** 0.3)
+    assert abs(found.lower - 0.01) <= found.lower_error < 1e-3
+
+
+def test_a_bounded_bet_whose_scale_on_one_axis_follows_the_other():
+    plane = pb.Measure(lambda p: -(p["a"] ** 2) - p["b"] ** 2, {"a": pb.Real(), "b": pb.Real()})
+    found = around(plane, k=np.inf).mean(lambda p: p["b"] / np.hypot(1, np.hypot(p["a"], p["b"])))
+    assert tuple(found) == pytest.approx((-1, 1))

@@ -11,6 +11,9 @@ from priorbounds._core.pieces cimport apart, reach, ulp
 cdef enum:  # as in integrate.lines.Verdict
     FINITE, UNDETERMINED, INFINITE
 
+cdef enum:
+    RUNGS = 9
+
 cdef struct Decay:
     Py_ssize_t node, verdict
     double rate
@@ -25,7 +28,7 @@ cdef Decay decay_at(Mesh mesh, Py_ssize_t end, const double* f, double noise) no
     cdef const Element* e = &mesh.elements[end]
     cdef Py_ssize_t[3] nodes
     cdef double[3] heights
-    cdef int i, taken = mesh.last_three(end, f, nodes)
+    cdef int i, taken = mesh.last_nodes(end, f, 3, nodes)
     cdef double x = mesh.xs[nodes[0]]
     if taken < 2 or f[nodes[0]] == -INFINITY:
         return Decay(nodes[0], FINITE, NAN)
@@ -64,21 +67,25 @@ def verdicts(Mesh mesh, const double[::1] f, const double[::1] noise):
     return found
 
 
-def last_steps(Mesh mesh, const double[::1] values):
-    """For each end: the last value that is not NaN, its last two steps, and their widths in s."""
-    found = np.full((5, mesh.ends.shape[1]), np.nan)
-    cdef double[:, ::1] out = found
-    cdef Py_ssize_t[3] nodes
+def last_values(Mesh mesh, const double[::1] values):
+    """From each end inwards: the last values that are not NaN, and how far back in s each lies.
+
+    Those two are shaped (rung, end), and padded with NaN. Last is how far out in s the first is.
+    """
+    found, depths = np.full((2, RUNGS, mesh.ends.shape[1]), np.nan), np.empty(mesh.ends.shape[1])
+    cdef double[:, :, ::1] out = found
+    cdef double[::1] depth = depths
+    cdef Py_ssize_t[RUNGS] nodes
     cdef Py_ssize_t i, j, end = 0
+    cdef const Element* e
     for i in range(mesh.size):
-        if mesh.elements[i].kind >= LOW_END:
-            for j in range(mesh.last_three(i, &values[0], nodes) - 1):
-                out[1 + j, end] = values[nodes[j]] - values[nodes[j + 1]]
-                out[3 + j, end] = apart(
-                    mesh.piece(&mesh.elements[i]), mesh.xs[nodes[j]], mesh.xs[nodes[j + 1]]
-                )
-            out[0, end], end = values[nodes[0]], end + 1
-    return found
+        e = &mesh.elements[i]
+        if e.kind >= LOW_END:
+            for j in range(max(mesh.last_nodes(i, &values[0], RUNGS, nodes), 1)):
+                out[0, j, end] = values[nodes[j]]
+                out[1, j, end] = apart(mesh.piece(e), mesh.xs[nodes[0]], mesh.xs[nodes[j]])
+            depth[end], end = fabs(log(reach(mesh.piece(e), mesh.xs[nodes[0]]))), end + 1
+    return found[0], found[1], depths
 
 
 cdef void weigh(Mesh mesh, const Element* e, const double* f, double* out) noexcept:

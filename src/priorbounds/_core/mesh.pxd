@@ -35,6 +35,8 @@ cdef class Mesh:
     cdef int push(self, const Element* like, Kind kind, double a, double b) except -1
     cdef int copy(self, const Element* element) except -1
     cdef Mesh finish(self)
-    cdef int last_three(self, Py_ssize_t end, const double* values, Py_ssize_t* nodes) noexcept
+    cdef int last_nodes(
+        self, Py_ssize_t end, const double* values, int most, Py_ssize_t* nodes
+    ) noexcept
 
 cdef const double* lobatto(int row) noexcept nogil

@@ -126,22 +126,30 @@ cdef class Mesh:
             place(e, self.counts(e), &x[e.first], &x[n + e.first])
         return self
 
-    cdef int last_three(self, Py_ssize_t end, const double* values, Py_ssize_t* nodes) noexcept:
-        """From an end inwards, up to three boundaries well apart at which `values` is not NaN."""
+    cdef int last_nodes(
+        self, Py_ssize_t end, const double* values, int most, Py_ssize_t* nodes
+    ) noexcept:
+        """From an end inwards, some boundaries well apart at which `values` is not NaN.
+
+        After the third, they are apart by a tenth of their log reach.
+        """
         cdef const Element* first = &self.elements[end]
         cdef Py_ssize_t step = 1 if first.kind == LOW_END else -1, i = end + step, here
         cdef const Element* e
         cdef int taken = 0
-        nodes[0] = nodes[1] = nodes[2] = first.first
-        while taken < 3 and 0 <= i < self.size and self.elements[i].kind < LOW_END:
+        cdef double least = 0.5
+        nodes[0] = first.first
+        while taken < most and 0 <= i < self.size and self.elements[i].kind < LOW_END:
             e = &self.elements[i]
             if e.piece != first.piece or e.line != first.line:
                 break
             here = e.first if step > 0 else e.first + e.count - 1
             if not isnan(values[here]) and (
-                taken == 0 or apart(self.piece(e), self.xs[nodes[taken - 1]], self.xs[here]) > 0.5
+                taken == 0 or apart(self.piece(e), self.xs[nodes[taken - 1]], self.xs[here]) > least
             ):
                 nodes[taken], taken = here, taken + 1
+                if taken >= 3:
+                    least = max(0.5, fabs(log(reach(self.piece(e), self.xs[here]))) / 10)
             i += step
         return taken
 

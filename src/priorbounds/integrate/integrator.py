@@ -77,6 +77,11 @@ class Integrator:
                 f"{layout.where_infinite(grid, int(np.argmax(doubt)))}. Condition on a set that "
                 "stops short of that with .given(...), or take the parameter's logarithm."
             )
+        if np.isinf(answers.errors).any() and (self.pair.k == np.inf or grid.verdicts[-1, 0]):
+            raise answers.inaccurate(
+                "A member may put all its mass at an end of the support, and float64 cannot tell "
+                "how far the bet goes there. Condition on a bounded set with .given(...)."
+            )
         needed = self.settings.accepted(self.pair.space.size)
         with np.errstate(invalid="ignore"):  # an error may be large for the spread, yet nothing
             width = np.nan_to_num(np.ptp(answers.values[:2], axis=0), posinf=0.0)

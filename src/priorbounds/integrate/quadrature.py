@@ -191,7 +191,8 @@ class _Run:
         ends = OpenEnds(grid, self.void) if self.opens else None
         if ends is not None and c is None:
             b = b.copy()
-            self.settling = max(map(ends.extend, b, self.ceiling[:, 0]))
+            doubt = max(map(ends.extend, b, self.ceiling[:, 0]))
+            self.settling = doubt if self.settling < np.inf else np.inf
         self.payoffs = nodes.payoffs(b, c, ends, self.tails)
         self.optima: Sequence[Optimum] = nodes.query.question(self.payoffs)
 

@@ -92,17 +92,40 @@ class SumTails(GridTails):
 
 @np.errstate(all="ignore")
 def limits(lines: Lines, b: Array) -> tuple[Array, Array]:
-    """For each end, the limit of b towards it, and its last step.
+    """For each end, the limit of b towards it, and a bound on how far beyond that b may go.
 
-    It is infinite if its steps per unit of log distance have not shrunk: log t's stay level.
+    If b's slope falls as s^-p in the log distance s, it has a limit for p > 1: for log t, p = 0.
     """
-    value, step, before, width, width_before = decay.last_steps(lines.mesh, b)
-    ratio = step / before
-    growing = (ratio * width_before / width >= 0.4) & (step / value > 1e-3)
+    values, back, depth = decay.last_values(lines.mesh, b)
+    steps, widths, s = -np.diff(values, axis=0), np.diff(back, axis=0), np.fmax(depth, 20) - back
+    steps[np.abs(steps) < 1e-12 * np.abs(values[1:])] = 0
+    slopes, middles = steps / widths, np.sqrt(s[1:] * s[:-1])
+    powers = np.log(slopes[1:] / slopes[:-1]) / np.log(middles[:-1] / middles[1:])
+    (step, before), p = steps[:2], np.where(powers[0] > -np.inf, powers[0], np.nan)
+    # Where p itself rises, b is near a small power of the distance, and may well have a limit.
+    growing = (p < 0.65) & ~(p > np.maximum(powers[2], 0) + 0.1)
+    doubt = np.where(
+        p < 1.3, np.inf, np.fmax(np.abs(step), np.abs(slopes[0]) * s[0] * 1.3 / (p - 1))
+    )
     # Over even distances, shrinking steps are summed as a geometric series (Aitken).
-    even = (np.abs(width / width_before - 1) < 1e-2) & (ratio > 0) & (ratio < 0.4)
-    limit = value + np.where(even, step * ratio / (1 - ratio), 0.0)
-    return np.where(growing, np.copysign(np.inf, step), limit), np.nan_to_num(np.abs(step))
+    ratio = step / before
+    even = (np.abs(widths[0] / widths[1] - 1) < 1e-2) & (ratio > 0) & (ratio < 0.4)
+    limit = values[0] + np.where(even, step * ratio / (1 - ratio), 0.0)
+    swings, span = _swings(values, steps)
+    limit = np.where(swings, values[0], np.where(growing, np.copysign(np.inf, step), limit))
+    return limit, np.where(swings, span, np.nan_to_num(doubt, posinf=np.inf))
+
+
+def _swings(values: Array, steps: Array) -> tuple[Mask, Array]:
+    """Whether values keep turning towards each end, and by how much they may pass those seen."""
+    signs = np.nan_to_num(np.sign(steps))
+    for i in range(1, len(signs)):
+        signs[i] = np.where(signs[i] == 0, signs[i - 1], signs[i])
+    turns = signs[1:] * signs[:-1] < 0
+    outer, inner = (np.fmax.reduce(x) - np.fmin.reduce(x) for x in (values[:5], values[4:]))
+    two_valued = np.count_nonzero(np.diff(np.sort(values, axis=0), axis=0) > 0, axis=0) == 1
+    span = np.where(two_valued, 0.0, np.where(outer > 10 * inner, np.inf, outer))
+    return (turns.sum(axis=0) >= 3) | turns[:4].any(axis=0), span
 
 
 @dataclass(frozen=True)
@@ -125,6 +148,14 @@ class OpenEnds:
             for lines in levels
         ]
 
+    @lazy
+    def _telling(self) -> Mask | bool:
+        """The ends that show a limit. On a remote line, b / a has only begun to change by then."""
+        if self.grid.outer is None:
+            return True
+        usual, mesh = _usual(self.grid.outer), self.grid.inner.mesh
+        return np.asarray(usual[mesh.line[mesh.ends[0]]] | ~usual.any())
+
     def _spread(self, level: int, nodes: Indices, values: Array, into: Array) -> None:
         """Write values at nodes of a level. An outer node is every live node of a line."""
         if level == 0:
@@ -144,16 +175,23 @@ class OpenEnds:
         return np.asarray(logs)
 
     def extend(self, b: Array, ceiling: float) -> float:
-        """Put b at its limit, or at +-ceiling if it has none. Returns its last step if it has."""
+        """Put b at its limit, or at +-ceiling if it has none. Returns the doubt in any limit."""
         settling, inner = 0.0, self.grid.inner
         for level, (lines, chosen) in enumerate(self._chosen):
             values = np.where(np.abs(b) < ceiling, b, np.nan)
             if level:
-                values = values[inner.heaviest(inner.f[-1] + inner.log_weights[-1])]
+                endless = inner.verdicts[-1, inner.mesh.line] == Verdict.INFINITE
+                logs = inner.f[-1] + inner.log_weights[-1] - 1e4 * (endless & ~_usual(inner))
+                values = values[inner.heaviest(logs)]
             limit, step = limits(lines, values)
+            chosen = chosen if level else chosen & self._telling
             moved = chosen & (np.isinf(limit) if level else ~np.isnan(limit))
             self._spread(
                 level, lines.mesh.ends[0, moved], np.clip(limit[moved], -ceiling, ceiling), b
             )
             settling = max(settling, step[chosen & np.isfinite(limit)].max(initial=0.0))
         return settling
+
+
+def _usual(lines: Lines) -> Mask:
+    return np.asarray((np.abs(lines.mesh.x) > 1e-8) & (np.abs(lines.mesh.x) < 1e8))
