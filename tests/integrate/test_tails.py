@@ -111,3 +111,10 @@ def test_a_bounded_bet_whose_scale_on_one_axis_follows_the_other():
     plane = pb.Measure(lambda p: -(p["a"] ** 2) - p["b"] ** 2, {"a": pb.Real(), "b": pb.Real()})
     found = around(plane, k=np.inf).mean(lambda p: p["b"] / np.hypot(1, np.hypot(p["a"], p["b"])))
     assert tuple(found) == pytest.approx((-1, 1))
+
+
+def test_a_very_wide_or_narrow_scale_is_not_taken_for_rounding():
+    for scale in np.geomspace(1e9, 1e26, 150):
+        wide = pb.Measure(lambda t, s=scale: -500 - (t / s) ** 2 / 2)
+        narrow = pb.Measure(lambda t, s=scale: -1 / (t * s) - 2 * np.log(t), pb.Real(0))
+        assert pb.propriety(wide).verdict == pb.propriety(narrow).verdict == "proper"

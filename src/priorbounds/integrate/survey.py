@@ -217,11 +217,14 @@ def _stop_at_noise(
     # A sum such as 1 + t moves in stairs, on which the slope is unlike that between rungs.
     outward = np.sign(x - axis.x[axis.ladders[ladder, rung]])
     tangent = outward * (twins[1] - twins[0]) / (2 * step) * np.minimum(x - low, high - x)
-    secant = (here - f[line, axis.ladders[ladder, rung]]) / np.abs(axis.rung_widths[ladder, rung])
+    rungs = np.maximum(rung + np.array([[1], [0], [-1]]), 0)
+    widths = np.abs(axis.rung_widths[ladder, rungs[1:]])
+    secant, before = -np.diff(f[line, axis.ladders[ladder, rungs]], axis=0) / widths
     plain = (
         (np.abs(axis.log_distances[ladder, rung + 1]) > 20)
         & (np.abs(secant) < 20)
         & (np.abs(here) < 1e6)
+        & (np.abs(secant - before) * widths[0] < 0.02)  # or the slope has really begun to change
     )
     noisy |= (
         plain
