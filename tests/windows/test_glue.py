@@ -135,3 +135,22 @@ U = np.random.default_rng(0).random(100)
 def test_bad_windows(draws, windows, message):
     with pytest.raises((ValueError, pb.AccuracyError), match=message):
         pb.glue(draws, windows)
+
+
+def test_a_peak_narrower_than_the_first_knots():
+    def spiked(t):
+        return plateau(t) + np.logaddexp(0, 3 - ((t - 7.3) / 0.02) ** 2 / 2)
+
+    x = np.append(np.linspace(-2, 18, 201), 7.3 + 0.02 * np.linspace(-3, 3, 13))
+    error = pb.glue(*windowed(spiked, np.random.default_rng(0))).log_density(x) - spiked(x)
+    assert np.ptp(error) < 0.6
+
+
+@pytest.mark.parametrize(
+    "tied", [lambda x: np.round(x, 2), lambda x: np.append(x[:4700], [x[4700]] * 300)]
+)
+def test_ties_are_not_taken_for_peaks(tied):
+    draws, windows = windowed(plateau, np.random.default_rng(1), between=(-2, 18.5))
+    found = pb.glue([tied(x) for x in draws], windows)
+    assert np.ptp(found.values - plateau(found.x)) < 2
+    assert len(found.x) < 2100

@@ -117,3 +117,23 @@ def test_samples_keep_their_mass_and_atoms():
     assert (len(drawn.points), weights.sum(), weights[drawn.points == 2].sum()) == pytest.approx(
         (5000, 4, 1), rel=0.01
     )
+
+
+@pytest.mark.parametrize(
+    ("shape", "between"), [(stats.lognorm(1), (0.005, 180)), (stats.gamma(0.6), (1e-3, 14))]
+)
+def test_windows_follow_a_density_to_the_end_of_its_support(shape, between):
+    measure = pb.Measure(
+        lambda p: shape.logpdf(p["a"]) - np.sum(p["b"] ** 2, axis=1),
+        {"a": pb.Real(0), "b": pb.Real(shape=2)},
+    )
+    x = np.geomspace(*between, 100)
+    low, high = pb.marginal(measure, "a", between=between, rng=0).band(x) - shape.logpdf(x)
+    assert low.max() < high.min()
+    assert np.max(high - low) < 3
+
+
+def test_a_peak_that_no_window_can_cover_is_refused():
+    measure = pb.Measure(lambda x: -np.log1p(x * x).sum(axis=1), pb.Real(shape=3))
+    with pytest.raises(pb.AccuracyError, match="chains did not"):
+        pb.marginal(measure, "theta[0]", between=(-700, 1e9), size=20_000, rng=0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY, fabs, log, sqrt
 from libc.string cimport memset
 
 from priorbounds._core.runtime cimport leaves, pb_moments
@@ -25,12 +25,14 @@ cdef class Binned:
     cdef const Py_ssize_t[:, ::1] spans
     cdef double[::1] work
     cdef int[::1] counts
+    cdef double[::1] seen, fitted  # each window's counts, end to end; and all that were expected
     cdef readonly Py_ssize_t band
 
     def __init__(self, edges, basis, start, spans):
         self.edges, self.basis, self.start, self.spans = edges, basis, start, spans
         self.band = (start[spans[:, 1] - 1] - start[spans[:, 0]]).max() + 4
         self.work, self.counts = np.empty(2 * len(start) + self.band), np.empty(len(start), np.intc)
+        self.seen, self.fitted = np.zeros(np.diff(spans).sum()), np.empty(len(start))
 
     def scores(self, list chains, Py_ssize_t batches):
         """Sums over each batch of each chain: of the window's splines, from its first on, and of
@@ -42,16 +44,20 @@ cdef class Binned:
         cdef double[:, :, ::1] scores = found[0]
         cdef double[:, ::1] sums = found[1], facts = found[2]
         cdef const double[::1] chain
+        cdef double* seen = &self.seen[0]
         for i in range(count):
             chain = chains[i]
             with nogil:
-                self.count(i, &chain[0], chain.shape[0], batches, &scores[i, 0, 0], &facts[i, 1])
+                self.count(
+                    i, &chain[0], chain.shape[0], batches, &scores[i, 0, 0], &facts[i, 1], seen
+                )
+                seen += self.spans[i, 1] - self.spans[i, 0]
                 facts[i, 0] = deviations(&chain[0], chain.shape[0], batches, &sums[i, 0])
         return found
 
     cdef void count(
         self, Py_ssize_t window, const double* x, Py_ssize_t n, Py_ssize_t batches, double* scores,
-        double* facts,
+        double* facts, double* seen,
     ) noexcept nogil:
         cdef Py_ssize_t first = self.spans[window, 0], bins = self.spans[window, 1] - first
         cdef const double* edges = &self.edges[first]
@@ -78,6 +84,8 @@ cdef class Binned:
                 while value > tops[j]:
                     j += 1
                 counts[j] += 1
+            for j in range(bins):
+                seen[j] += counts[j]
             self.project(first, bins, counts, scores + batch * self.band)
         facts[0], facts[1], facts[2] = moves, least, most
 
@@ -108,11 +116,34 @@ cdef class Binned:
             total = 0
             for a in range(4):
                 total += self.basis[j, a] * coefficients[self.start[j] + a]
-            self.work[j] = total
+            self.work[j], self.fitted[j] = total, 0
         for i in range(totals.shape[0]):
             j = self.start[self.spans[i, 0]]
             value += totals[i] * self.weigh(i, totals[i], &slope[j], &bend[j, j], size)
         return value, slopes, bends
+
+    def misfits(self, const double[::1] efficiency):
+        """For each bin, the most standard errors by which the count of a run of 1, 2, 4 or 8 from
+        there misses that of the last `normalisers`. Each window counts as its effective draws.
+
+        Where the spline leaps from one bin to the next, their whole count is amiss.
+        """
+        cdef Py_ssize_t i, j, run = 1, n = self.start.shape[0], place = 0
+        found = np.zeros(n)
+        cdef double[::1] out = found
+        cdef double[::1] seen = np.zeros(n + 8), fitted = np.append(self.fitted, np.zeros(8))
+        for i in range(self.spans.shape[0]):
+            for j in range(self.spans[i, 0], self.spans[i, 1]):
+                seen[j], place = seen[j] + efficiency[i] * self.seen[place], place + 1
+        for j in range(n - 1):
+            if fabs(self.work[j + 1] - self.work[j]) > 1:
+                out[j] = sqrt(seen[j] + seen[j + 1])
+        while run <= 8:
+            for j in range(n):
+                out[j] = max(out[j], 2 * fabs(sqrt(seen[j] + 0.375) - sqrt(fitted[j] + 0.375)))
+                seen[j], fitted[j] = seen[j] + seen[j + run], fitted[j] + fitted[j + run]
+            run *= 2
+        return found
 
     cdef double weigh(
         self, Py_ssize_t window, double total, double* slope, double* bend, Py_ssize_t size
@@ -131,7 +162,10 @@ cdef class Binned:
         leaves().exp(&self.work[first], top, bins, chances)
         for j in range(bins):
             chances[j] *= self.edges[first + j + 1] - self.edges[first + j]
-        mass, j = leaves().moments(chances, NULL, bins, 0).first, 0
+        mass = leaves().moments(chances, NULL, bins, 0).first
+        for j in range(bins):
+            self.fitted[first + j] += chances[j] * (total / mass)
+        j = 0
         memset(means, 0, columns * sizeof(double))
         while j < bins:
             column = start[j] - start[0]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -32,25 +33,26 @@ def variant(which: int) -> Iterator[None]:
 class EstimatedDensity:
     x: Array
     values: Array
-    wiggles: Array
+    coarse: Array
+    wiggles: Array  # on the coarse grid
     slopes: Array  # going out of each end
     seen: tuple[float, float]
 
     @lazy
-    def _splines(self) -> list[object]:
+    def _splines(self) -> list[Any]:
+        """That of the values, and then those of the wiggles."""
         from scipy.interpolate import CubicSpline
 
-        return [
-            CubicSpline(self.x, curve) for curve in (self.values, *(self.values + self.wiggles))
-        ]
+        wiggles = (CubicSpline(self.coarse, curve) for curve in self.wiggles[:VARIANTS])
+        return [CubicSpline(self.x, self.values), *wiggles]
 
     def __call__(self, t: Array) -> Array:
         which, inside = _VARIANT.get(), np.clip(t, self.x[0], self.x[-1])
-        curve = self._splines[
-            0 if which in (None, CUT_OFF) else 1 + (which or 0) % len(self.wiggles)
-        ]
+        values = self._splines[0](inside)
+        if which is not None and which != CUT_OFF:
+            values += self._splines[1 + which % len(self.wiggles)](inside)
         beyond = np.abs(t - inside)
-        values = curve(inside) + np.where(beyond > 0, beyond * self.slopes[(t > inside) * 1], 0.0)  # type: ignore[operator]
+        values += np.where(beyond > 0, beyond * self.slopes[(t > inside) * 1], 0.0)
         unseen = (which == CUT_OFF) & ((t < self.seen[0]) | (t > self.seen[1]))
         return np.where(unseen, -np.inf, values)
 

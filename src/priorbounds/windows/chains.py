@@ -10,14 +10,16 @@ from typing import Any, cast
 import numpy as np
 
 from priorbounds._progress import Progress
-from priorbounds._types import Array
+from priorbounds._types import Array, Mask
 from priorbounds.errors import AccuracyError
 from priorbounds.sampling.modes import Mode
 from priorbounds.sampling.target import Target
 from priorbounds.windows.curve import Marginal
-from priorbounds.windows.glue import glue, with_weights
+from priorbounds.windows.glue import glued, with_weights
+from priorbounds.windows.spline import Mesh, first_mesh
 
-_WINDOWS = 40
+_WINDOWS, _NESTED = 40, 4
+_MOST_PILOTS, _UNEVEN = 12, 4
 _MAX_RHAT = 1.15
 
 
@@ -105,19 +107,27 @@ class _Walkers:
                 self.step()
             self.replace_stragglers()
             progress.advance(1)
-            if not (
-                missing := self.outside(self.b).any(axis=1) | np.isinf(self.f).any(axis=1)
-            ).any():
-                self.pull = np.inf
-                return
-        low, high = self.windows[np.argmax(missing)]
-        raise AccuracyError(
-            f"No chain could reach the window ({low:g}, {high:g}). The bet may have no mass there: "
-            "narrow the range between."
+            missing = np.asarray(((self.outside(self.b) > 0) | np.isinf(self.f)).any(axis=1))
+            if not missing.any():
+                break
+        if missing[:_WINDOWS].any():
+            low, high = self.windows[np.argmax(missing)]
+            raise AccuracyError(
+                f"No chain could reach the window ({low:g}, {high:g}). The bet may have no mass "
+                "there: narrow the range between."
+            )
+        self.pull = np.inf
+        self.keep_nested(~missing)
+
+    def keep_nested(self, kept: Mask) -> None:
+        """Give up the other nested windows."""
+        kept = kept | (np.arange(len(kept)) < _WINDOWS)
+        self.windows, self.z, self.f, self.b = (
+            x[kept] for x in (self.windows, self.z, self.f, self.b)
         )
 
-    def run(self, draws: int, thin: int, progress: Progress) -> tuple[Array, float]:
-        """The bets, shaped (window, chain, draw), and the worst R-hat of them or any coordinate."""
+    def run(self, draws: int, thin: int, progress: Progress) -> tuple[Array, Array]:
+        """The bets, shaped (window, chain, draw), and each window's worst R-hat."""
         bets, sums, squares = np.empty((*self.b.shape, draws)), 0.0, 0.0
         origin = np.dstack([self.z, self.b]).mean(axis=1, keepdims=True)
         for i in range(draws):
@@ -129,7 +139,28 @@ class _Walkers:
         means = np.asarray(sums) / draws
         within = np.mean(squares / draws - means**2, axis=1)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return bets, float(np.sqrt(1 + np.nanmax(means.var(axis=1) / within)))
+            return bets, np.sqrt(1 + np.fmax.reduce(means.var(axis=1) / within, axis=1))
+
+
+def _estimate(walkers: _Walkers, bets: Array, mesh: Mesh) -> tuple[Marginal, Mesh, float]:
+    """The marginal, its mesh, and the log ratio by which some window's draws were uneven.
+
+    Only a mesh as fine as the pilot's can undo its errors. Chains lie end to end, so that the
+    batches of a window are whole chains.
+    """
+    found, mesh = glued(list(bets.reshape(len(bets), -1)), walkers.windows, mesh=mesh)
+    uneven = max(np.ptp(found.values[i : j + 1]) for i, j in found.x.searchsorted(walkers.windows))
+    values = found.values + walkers.pilot(found.x)
+    return replace(found, values=values - values.max()), mesh, uneven
+
+
+def _windows(low: float, high: float) -> Array:
+    """Each overlaps the next by half. Narrower ones close in on each end, since near the end of
+    a support a density changes on ever smaller scales."""
+    edges = np.linspace(low, high, _WINDOWS + 2)
+    widths = (edges[2] - low) / 6.0 ** np.arange(1, 1 + _NESTED)
+    starts = np.concatenate([edges[:-2], np.full(_NESTED, low), high - widths])
+    return np.column_stack([starts, [*edges[2:], *(low + widths), *[high] * _NESTED]])
 
 
 def by_windows(
@@ -140,30 +171,33 @@ def by_windows(
     size: int,
     rng: np.random.Generator,
 ) -> Marginal:
-    edges = np.linspace(*between, _WINDOWS + 2)
-    windows = np.column_stack([edges[:-2], edges[2:]])  # each overlaps the next by half
-    walkers, thin = _Walkers(target, bet, windows, start, rng), 1 + len(start.place) // 2
-
-    def glued(bets: Array) -> Marginal:
-        """Chains lie end to end, so that the batches of a window are whole chains."""
-        found = glue(bets.reshape(_WINDOWS, -1), windows)
-        values = found.values + walkers.pilot(found.x)
-        return with_weights(replace(found, values=values - values.max()), windows)
+    walkers, thin = _Walkers(target, bet, _windows(*between), start, rng), 1 + len(start.place) // 2
 
     with Progress("windows", None, "step") as progress:
         walkers.enter(progress)
-        for _ in range(3):
+        # Where a narrow window is a thin curved shell, chains stick, but the density is smooth.
+        walkers.run(30, thin, progress)
+        excess = walkers.run(30, thin, progress)[1] - 1
+        walkers.keep_nested(excess < 1.5 * excess[:_WINDOWS].max())
+        mesh = first_mesh(windows := walkers.windows, size)
+        for rounds in range(1, _MOST_PILOTS + 1):
             walkers.run(30, thin, progress)
             walkers.replace_stragglers()
-            pilot = glued(walkers.run(30, thin, progress)[0])
+            pilot, mesh, uneven = _estimate(walkers, walkers.run(30, thin, progress)[0], mesh)
             walkers.pilot = cast(Any, partial(np.interp, xp=pilot.x, fp=pilot.values))
+            if rounds >= 3 and uneven < _UNEVEN:
+                break
         walkers.run(30, thin, progress)
         for slower in (6, 24):
-            bets, rhat = walkers.run(max(size // walkers.b.size, 20), slower * thin, progress)
-            if rhat < _MAX_RHAT:
-                return glued(bets)
+            bets, rhats = walkers.run(
+                max(size // walkers.b[:_WINDOWS].size, 20), slower * thin, progress
+            )
+            (found, mesh, uneven), rhat = _estimate(walkers, bets, mesh), rhats.max()
+            if rhat < _MAX_RHAT and uneven < _UNEVEN:
+                return with_weights(found, windows)
+    fault = "cover their windows" if rhat < _MAX_RHAT else f"mix: R-hat reached {rhat:.2f}"
     raise AccuracyError(
-        f"The chains did not mix: R-hat reached {rhat:.2f}. Raise size, or run a sampler of your "
-        "own in each window and pass its chains to pb.glue.",
-        glued(bets),
+        f"The chains did not {fault}. Raise size, take the bet on a scale where its density has no "
+        "narrow peak, or run a sampler of your own in each window and pass its chains to pb.glue.",
+        found,
     )

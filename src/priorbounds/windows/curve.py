@@ -29,8 +29,8 @@ class Marginal:
         A grid over the range, and the log density on it.
     half_widths
         Those of a simultaneous 95% band, on the grid.
-    wiggles
-        Random errors that the values might have, shaped (error, grid).
+    coarse, wiggles
+        A coarser grid, and random errors that the values might have on it, shaped (error, grid).
     window_log_weights
         The log of each window's share of the mass in the range, if there were windows.
     reached
@@ -40,6 +40,7 @@ class Marginal:
     x: Array
     values: Array
     half_widths: Array
+    coarse: Array
     wiggles: Array
     window_log_weights: Array | None = None
     label: str = "bet"
@@ -74,7 +75,7 @@ class Marginal:
         seen = (places >= self.reached[0]) & (places <= self.reached[1])
         return np.where(seen, values - half, -np.inf)[()], values + half
 
-    def _outward_slopes(self, curves: Array, share: float) -> Array:
+    def _outward_slopes(self, x: Array, curves: Array, share: float) -> Array:
         """The least-squares slope of each curve over each end, shaped (curve, end)."""
         low, high = self.between
         slopes = []
@@ -82,7 +83,7 @@ class Marginal:
             steps = np.linspace(-1, 1, 33) * share * (high - low) / 2
             places = end + sign * (steps - steps[-1])
             slopes.append(
-                [np.interp(places, self.x, curve) @ steps / (steps @ steps) for curve in curves]
+                [np.interp(places, x, curve) @ steps / (steps @ steps) for curve in curves]
             )
         return np.array(slopes).T
 
@@ -91,7 +92,8 @@ class Marginal:
         """Those of the estimate, with zero for one that is within its error, or under 2% in all."""
         found = np.zeros(2)
         for share in _ENDS:
-            slopes, *noise = self._outward_slopes(np.vstack([self.values, self.wiggles]), share)
+            slopes = self._outward_slopes(self.x, self.values[None], share)[0]
+            noise = self._outward_slopes(self.coarse, self.wiggles, share)
             least = 4 * np.sqrt(np.mean(np.square(noise), axis=0)) + 0.02 / (share * np.ptp(self.x))
             found = np.where(np.abs(slopes) > least, slopes, found)
         return found
@@ -121,7 +123,9 @@ class Marginal:
         Answers from it include the band's error, and are unreliable where the tails decide them,
         or a stretch that no draws reached.
         """
-        density = EstimatedDensity(self.x, self.values, self.wiggles[:12], self._slopes, self._seen)
+        density = EstimatedDensity(
+            self.x, self.values, self.coarse, self.wiggles, self._slopes, self._seen
+        )
         return Measure(density, self.support, hints=[*self.between, *self._seen])
 
     def plot(self, ax: Any = None) -> Any:

@@ -15,7 +15,7 @@ from priorbounds._threads import serial_blas
 from priorbounds._types import Array
 from priorbounds.errors import AccuracyError
 from priorbounds.windows.curve import Marginal
-from priorbounds.windows.spline import Spline
+from priorbounds.windows.spline import Mesh, Spline, first_mesh
 
 MAX_WINDOWS = 2000
 _ERRORS, _KEPT = 200, 32  # errors simulated for the band, and those that go with the marginal
@@ -24,7 +24,6 @@ _STRAYS = 5  # so few draws say nothing of how fast a density falls
 _STRIDE = 8  # the band is found at every so many points of the grid
 
 
-@serial_blas()
 def glue(draws: Any, windows: Any, *, method: str = "spline") -> Marginal:
     """The density over a range, from a chain in each of some windows that cover it.
 
@@ -39,39 +38,58 @@ def glue(draws: Any, windows: Any, *, method: str = "spline") -> Marginal:
         Taraldsen, Tufto and Lindqvist (2021): reflected kernel estimates, aligned at the joins.
     """
     _checks.one_of(method, "method", ["spline", "kde"])
-    chains, ends = _checked(draws, windows)
-    binned = Spline(chains, ends)
-    _check_draws(chains, ends, binned)
-    x, noise = binned.x, _noise(max(128, 2 * len(ends)) + len(ends))
-    spline, wiggle = binned.fit(noise)
-    values, coarse = spline(x), np.append(x[:-1:_STRIDE], x[-1])
+    return glued(*_checked(draws, windows), method)[0]
+
+
+@serial_blas()
+def glued(
+    chains: list[Array], ends: Array, method: str = "spline", mesh: Mesh | None = None
+) -> tuple[Marginal, Mesh]:
+    """`glue`, from some mesh, which is made finer wherever the spline misses the draws."""
+    finer: Mesh | None = mesh or first_mesh(ends, sum(map(len, chains)))
+    while finer is not None:
+        binned = Spline(chains, ends, mesh := finer)
+        _check_draws(chains, ends, binned)
+        noise = _noise(max(128, len(mesh.knots) + 2) + len(ends))
+        spline, wiggle, missed = binned.fit(noise)
+        finer = mesh.finer(missed) if missed.any() else None
+    assert mesh is not None
+    if missed.any():
+        raise AccuracyError(
+            f"The density near {mesh.knots[np.argmax(missed)]:g} is too rough for a spline. "
+            "Glue a narrower range, or the draws on another scale."
+        )
+    values, coarse = spline(x := mesh.x), np.append(x[:-1:_STRIDE], x[-1])
     gaps, steps = _join_errors(binned.extents, ends, x, values, noise[-len(ends) :])
-
-    def errors_at(places: Array, count: int) -> Array:
-        errors = wiggle.construct_fast(wiggle.t, wiggle.c[:, :count].copy(), 3)(places)
-        if len(gaps):
-            errors += (
-                np.clip((places[:, None] - gaps[:, 0]) / np.diff(gaps).T, 0, 1) @ steps[:, :count]
-            )
-        return np.asarray(errors - _shares(places) @ errors)
-
-    errors, wiggles = errors_at(coarse, _ERRORS), errors_at(x, _KEPT).T
-    sd = np.sqrt(np.einsum("ij,ij->i", errors, errors) / _ERRORS)
+    errors = wiggle(coarse)
+    if len(gaps):
+        errors += np.clip((coarse[:, None] - gaps[:, 0]) / np.diff(gaps).T, 0, 1) @ steps
+    errors -= _shares(coarse) @ errors
+    sd, wiggles = np.sqrt(np.einsum("ij,ij->i", errors, errors) / _ERRORS), errors[:, :_KEPT].T
     worst = np.sort(np.abs(errors / sd[:, None]).max(axis=0))[int(0.97 * _ERRORS)]
     half = np.interp(x, coarse, worst * sd)
     if method == "kde":  # its bias is most of its error, and shows in its distance from the spline
         gap = _kernel_estimates(chains, ends, x) - values
         gap -= gap @ _shares(x)
         values, half = values + gap, half + np.abs(gap)
-        wiggles = wiggles + gap * (-1.0) ** np.arange(_KEPT)[:, None]
+        wiggles = wiggles + np.interp(coarse, x, gap) * (-1.0) ** np.arange(_KEPT)[:, None]
     reached = _reached(chains, binned.extents, coarse)
-    return with_weights(Marginal(x, values - values.max(), half, wiggles, reached=reached), ends)
+    found = Marginal(x, values - values.max(), half, coarse, wiggles.copy(), reached=reached)
+    return with_weights(found, ends), mesh
 
 
 def _reached(chains: Sequence[Array], extents: Array, grid: Array) -> tuple[float, float]:
     """How far all but the outermost few draws went; infinite if that is a step from the end."""
-    low = np.partition(chains[int(extents[:, 0].argmin())], _STRAYS)[_STRAYS]
-    high = -np.partition(-chains[int(extents[:, 1].argmax())], _STRAYS)[_STRAYS]
+
+    def outermost(side: int) -> float:
+        sign, reach = 1 - 2 * side, np.inf
+        for i in np.argsort(sign * extents[:, side]).tolist():
+            if sign * extents[i, side] >= reach or reach <= sign * grid[1 - 3 * side]:
+                break
+            reach = min(reach, np.partition(sign * chains[i], _STRAYS)[_STRAYS])
+        return sign * reach
+
+    low, high = outermost(0), outermost(1)
     return float(low if low > grid[1] else -np.inf), float(high if high < grid[-2] else np.inf)
 
 

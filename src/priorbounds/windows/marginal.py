@@ -44,7 +44,7 @@ def marginal(
     between
         The ``(low, high)`` range of the bet.
     size, rng
-        The number of draws and the seed, if it samples.
+        The number of draws and the seed, if it samples. It may take a fifth more at the ends.
 
     Examples
     --------
@@ -212,5 +212,6 @@ def _traced(curve: Callable[[Array], Array], between: tuple[float, float]) -> Ma
         x,
         values - values.max(),
         half,
+        x,
         (errors + 1e-8) * np.array([[1.0], [-1.0]]) * np.linspace(-1, 1, len(x)),
     )

@@ -5,23 +5,47 @@ It maximises the product of the windows' conditional likelihoods, so there are n
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from priorbounds._core.banded import Banded
 from priorbounds._core.binned import Binned
-from priorbounds._types import Array, Indices
+from priorbounds._types import Array, Indices, Mask
 from priorbounds.errors import AccuracyError
 
 _BINS = 2000
 _BATCHES = 20
+_MOST_KNOTS, _MISFIT = 4000, 4.5  # the second in standard errors
 _UPDATES = 3  # of the penalty's weights; more would fit them to noise
 _NEARBY = np.exp(-np.abs(np.arange(-40, 41)) / 3)
 
 
-def _knots_and_grid(windows: Array, knots: int, bins: int) -> tuple[Array, Array]:
-    """Each gives a stretch between two window ends about its share. The grid holds those ends."""
+class Mesh(NamedTuple):
+    """Distinct knots, and the edges of the bins, which include the windows' ends."""
+
+    knots: Array
+    x: Array
+
+    def nearby(self, places: Array, weights: Array | Mask) -> Array:
+        """For each span, the sum of the weights of the places within two spans of it."""
+        spans = self.knots[1:-1].searchsorted(places)
+        return np.convolve(np.bincount(spans, weights, len(self.knots) - 1), np.ones(5), "same")
+
+    def finer(self, chosen: Mask) -> Mesh | None:
+        """With some spans halved, and their bins too; None past the limits."""
+        middles, widths = (self.x[1:] + self.x[:-1]) / 2, np.diff(self.knots)
+        span = self.knots[1:-1].searchsorted(middles)
+        halves = (self.knots[:-1] + widths / 2)[chosen]
+        room = widths[chosen].min() > 1e-12 * np.abs(self.knots[[0, -1]]).max()
+        finer = Mesh(np.union1d(self.knots, halves), np.union1d(self.x, middles[chosen[span]]))
+        return finer if room and len(finer.knots) <= _MOST_KNOTS else None
+
+
+def first_mesh(windows: Array, draws: int) -> Mesh:
+    """Knots and bins each give a stretch between two window ends about its share."""
+    knots = int(min(max(draws**0.4, 8), max(120, 1.5 * len(windows))))
+    bins = max(_BINS, 40 * len(windows))
     ends = np.unique(windows)
     inside = (windows[:, :1] <= ends[:-1]) & (ends[1:] <= windows[:, 1:])
     totals = np.append(0, np.cumsum(np.diff(ends) * np.max(inside / np.diff(windows), axis=0)))
@@ -30,8 +54,8 @@ def _knots_and_grid(windows: Array, knots: int, bins: int) -> tuple[Array, Array
     )
     nearest = ends[np.searchsorted((ends[1:] + ends[:-1]) / 2, even)]
     apart = np.abs(nearest - even) > 1e-9 * (ends[-1] - ends[0])
-    grid = np.sort(np.append(even[apart], ends))
-    return np.concatenate([ends[[0] * 4], inner[1:-1], ends[[-1] * 4]]), grid
+    inner[[0, -1]] = ends[[0, -1]]
+    return Mesh(inner, np.sort(np.append(even[apart], ends)))
 
 
 def _third_derivatives(knots: Array) -> Array:
@@ -54,14 +78,14 @@ def _assembled(blocks: Array, first: Indices, size: int) -> Array:
 
 
 class Spline:
-    """The draws binned on a grid ``x``. `fit` then gives the log density there."""
+    """The draws binned on a mesh. `fit` then gives the log density there."""
 
-    def __init__(self, draws: list[Array], windows: Array) -> None:
+    def __init__(self, draws: list[Array], windows: Array, mesh: Mesh) -> None:
         from scipy.interpolate import BSpline
 
-        spans = int(min(max(sum(map(len, draws)) ** 0.4, 8), max(120, 1.5 * len(windows))))
-        self._knots, self.x = _knots_and_grid(windows, spans, max(_BINS, 40 * len(windows)))
-        self._size, bins = spans + 3, np.searchsorted(self.x, windows)
+        self._mesh, self._draws, self.x = mesh, draws, mesh.x
+        self._knots = np.concatenate([mesh.x[[0] * 3], mesh.knots, mesh.x[[-1] * 3]])
+        self._size, bins = len(mesh.knots) + 2, np.searchsorted(self.x, windows)
         basis = BSpline.design_matrix((self.x[1:] + self.x[:-1]) / 2, self._knots, 3, True)
         start = basis.indices[::4].astype(np.intp)
         self._binned = Binned(self.x, basis.data.reshape(-1, 4), start, bins)
@@ -80,10 +104,11 @@ class Spline:
         # Each window's share is noisy, so it is used only if far under the rest.
         return np.minimum(np.sort(shares)[(len(shares) - 1) // 2], 3 * shares), inflation
 
-    def fit(self, noise: Array) -> tuple[Any, Any]:
-        """The spline, and errors that it might have, from standard normals shaped (knot, error).
+    def fit(self, noise: Array) -> tuple[Any, Any, Mask]:
+        """The spline, errors that it might have, and the spans that are too wide for the draws.
 
-        They come from the sandwich of the batches' scores, and the penalty's share for its bias.
+        The errors are made from ``noise``, standard normals shaped (knot, error). They come from
+        the sandwich of the batches' scores, and the penalty's share for its bias.
         """
         from scipy.interpolate import BSpline
 
@@ -101,7 +126,19 @@ class Spline:
         spread.flat[:: size + 1] *= 1 + 1e-9
         errors = curvature.solved(Banded(spread, self._binned.band).coloured(noise[:size]))
         spline, error = (BSpline.construct_fast(self._knots, c, 3) for c in (coefficients, errors))
-        return spline, error
+        return spline, error, self._too_wide(efficiency)
+
+    def _too_wide(self, efficiency: Array) -> Mask:
+        """Ties, from rounding or from a chain that stuck, count as one draw and so prove little."""
+        mesh, misfits = self._mesh, self._binned.misfits(efficiency)
+        if not (doubted := misfits > _MISFIT).any():
+            return np.zeros(len(mesh.knots) - 1, bool)
+        values, counts = np.unique(np.concatenate(self._draws), return_counts=True)
+        powers = counts.astype(float) ** 6  # which make a mean of counts about their greatest
+        ties = mesh.nearby(values, powers * counts) / (mesh.nearby(values, powers) + 1)
+        places = mesh.x[:-1][doubted]
+        inflation = efficiency.max() * ties[mesh.knots[1:-1].searchsorted(places)]
+        return mesh.nearby(places, misfits[doubted] ** 2 > _MISFIT**2 * inflation) > 0
 
     def _maximised(self, counts: Array, sums: Array) -> tuple[Array, Array, Banded]:
         """Newton's method. Fellner and Schall's update sets the penalty's weight along the curve,
