@@ -99,6 +99,76 @@ def test_three_scalars_of_an_array():
     assert_within_errors(post.mean(lambda t: t.sum(axis=1)), gamma(3) * 3**0.5 * np.array([-1, 1]))
 
 
+def dependent(shape, scalars, noise, n=20_000):
+    """Draws of b around a shape of normal a, and that shape on an even spread of a."""
+    rng = np.random.default_rng(3)
+    a = rng.normal(size=(4, n // 4, scalars))
+    even = stats.norm.ppf(stats.qmc.Sobol(scalars, rng=0).random(2**15))
+    return {"a": a, "b": shape(a.T).T + noise * rng.normal(size=a.shape[:2])}, shape(even.T)
+
+
+SHAPES = {
+    "a bowl": (1, lambda a: a[0] ** 2),
+    "a step": (1, lambda a: 1.0 * (a[0] > 0.5)),
+    "a wave on a slope": (2, lambda a: np.sin(3 * a[0]) + a[1]),
+    "an oblique wave": (2, lambda a: np.sin(2 * a[0] + 2 * a[1])),
+    "three waves": (3, lambda a: np.sin(3 * a).sum(axis=0)),
+}
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_a_quantity_that_is_far_from_linear(name):
+    scalars, shape = SHAPES[name]
+    draws, centres = dependent(shape, scalars, 0.5)
+    post, exact = pb.from_draws(draws, k=10, vary="a"), pb.from_weights(centres, k=10)
+    assert_within_errors(post.mean("b"), tuple(exact.mean()))
+    assert_within_errors(post.variance("b"), np.add(tuple(exact.variance()), 0.25))
+    below = exact.mean(lambda t: stats.norm.cdf(0.6, t, 0.5))
+    assert_within_errors(post.cdf(0.6, "b"), tuple(below))
+    low, high = post.credible_interval(0.9, "b")
+    held = exact.mean(lambda t: stats.norm.cdf(high, t, 0.5) - stats.norm.cdf(low, t, 0.5))
+    assert held.lower == pytest.approx(0.9, abs=0.025)
+
+
+def test_the_shortest_interval_suits_members_that_pull_apart():
+    draws, _ = dependent(SHAPES["a step"][1], 1, 0.1)
+    # Either hill may hold nearly all the mass, so each can spare a tenth of its own.
+    reach = stats.norm.isf(0.1, 0, 0.1)
+    found = pb.from_draws(draws, k=30, vary="a").credible_interval(0.9, "b")
+    assert_within_errors(found, (-reach, 1 + reach))
+    assert max(found.lower_error, found.upper_error) < 0.02
+
+
+def test_a_contrast_of_collinear_parameters():
+    draws, _ = dependent(lambda a: a[1], 2, 0.1)
+    draws["a"] = draws["a"] @ np.array([[1, 1], [0, 1e-3]])
+    found = pb.from_draws(draws, k=4, vary="a").mean("b")
+    assert_within_errors(found, gamma(4) * np.array([-1, 1]))
+
+
+@pytest.mark.parametrize("scale", [1e-150, 1e150])
+def test_any_scale(scale):
+    draws = pair(0.8, n=500)
+    plain, scaled = (
+        pb.from_draws({name: x * s for name, x in draws.items()}, k=3, vary="a").summary()
+        for s in (1, scale)
+    )
+    columns = ["mean_upper", "sd_lower", "sd_upper", "interval_lower", "interval_upper_error"]
+    np.testing.assert_allclose(scaled[columns] / scale, plain[columns], rtol=1e-6)
+
+
+def test_an_answer_that_a_few_draws_could_overturn_is_flagged():
+    draws, _ = dependent(lambda a: np.floor(2 * a[0]) ** 2, 1, 1.0, 4000)
+    with pytest.warns(pb.ReliabilityWarning, match="too few"):
+        assert not pb.from_draws(draws, k=1000, vary="a").quantile(0.8, "b").reliable
+
+
+def test_a_tipping_point_that_noise_hides_is_flagged():
+    draws = pair(0.0)
+    with pytest.warns(pb.ReliabilityWarning, match="too few"):
+        assert not pb.from_draws(draws, k=2, vary="a").tipping_k("b", 0.5).reliable
+
+
 def test_the_ranking():
     table = pb.from_draws(SCHOOLS, k=2).rank_priors("theta[0]", ["tau", "mu", "theta[0]"])
     assert list(table.index) == ["theta[0]", "mu", "tau"]

@@ -1,17 +1,20 @@
 """The ranges of quantiles and of the distribution function, and credible intervals."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from priorbounds._core import quantiles
 from priorbounds._types import Array
+from priorbounds.bounds.hulls import Coverage
 from priorbounds.bounds.probability import from_masses
 from priorbounds.points.functions import Term
+from priorbounds.points.ordered import order_of
 from priorbounds.points.payoffs import Optimum, Payoffs, one_after_another
 from priorbounds.points.source import Query, Source
-from priorbounds.points.weights import CAP
+from priorbounds.points.weights import CAP, Weights
 from priorbounds.results import Bounds
 
 
@@ -64,19 +67,49 @@ def equal_tailed(payoffs: Payoffs, level: float) -> list[Optimum]:
 
 def shortest(payoffs: Payoffs, level: float) -> list[Optimum]:
     """The shortest interval that has probability at least ``level`` under every member."""
-    b, search = payoffs.b, partial(_sweep, payoffs, level)
-    low, high, _ = search(None)
+    search = partial(_sweep, payoffs, level)
+    return _ends(payoffs, level, search(None), search)
+
+
+def _ends(
+    payoffs: Payoffs, level: float, ends: Array, errors: Callable[[Array], Array]
+) -> list[Optimum]:
+    b, low, high = payoffs.b, ends[0, :, None], ends[1, :, None]
 
     def switch() -> Array:
-        return np.asarray(np.maximum(low[:, None] - b, b - high[:, None]))
+        return np.asarray(np.maximum(low - b, b - high))
 
     def gain() -> Array:
-        return np.asarray(level - ((b >= low[:, None]) & (b <= high[:, None])))
+        return np.asarray(level - ((b >= low) & (b <= high)))
 
-    return [
-        Optimum(low, payoffs.scaled, gain, lambda noise: search(noise)[0], switch, mixed=True),
-        Optimum(high, payoffs.scaled, gain, lambda noise: search(noise)[1], switch, mixed=True),
-    ]
+    def end(side: int) -> Optimum:
+        return Optimum(
+            ends[side],
+            payoffs.scaled,
+            gain,
+            lambda noise: errors(noise)[side],
+            switch,
+            mixed=True,
+            among=lambda members: _shortest_among(payoffs, level, np.array(members))[side],
+        )
+
+    return [end(0), end(1)]
+
+
+def _shortest_among(payoffs: Payoffs, level: float, members: Array) -> list[Optimum]:
+    """`shortest` for some members, whose weights are those of the one that it suits least."""
+    b, order = payoffs.b, order_of(payoffs.b, payoffs.sorts)
+    rows = [Coverage(b[i, own], members[:, i, own]) for i, own in enumerate(order)]
+    ends = np.array([row.shortest(level) for row in rows]).T
+    inside = (b >= ends[0, :, None]) & (b <= ends[1, :, None])
+    worst = (np.einsum("mrp,rp->mr", members, inside) / members.sum(axis=2)).argmin(axis=0)
+    payoffs = replace(payoffs, weights=Weights(members[worst, np.arange(len(b))]))
+
+    def errors(noise: Array) -> Array:
+        shares = noise / payoffs.scaled.member(False).sum(axis=1)
+        return np.array([row.errors(level, x) for row, x in zip(rows, shares, strict=True)]).T
+
+    return _ends(payoffs, level, ends, errors)
 
 
 def shortest_share(payoffs: Payoffs, level: float) -> list[Optimum]:

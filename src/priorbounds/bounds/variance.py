@@ -1,12 +1,16 @@
 """The range of a variance: Example 4.4, without its symmetry or its single mode."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from priorbounds._core import variances
 from priorbounds._types import Array
+from priorbounds.bounds.hulls import widest_mixture
 from priorbounds.bounds.ratio import solve
 from priorbounds.points.payoffs import Optimum, Payoffs
-from priorbounds.points.weights import CAP
+from priorbounds.points.weights import CAP, Weights
 
 
 def variance(payoffs: Payoffs, root: bool = False) -> list[Optimum]:
@@ -41,9 +45,11 @@ def variance(payoffs: Payoffs, root: bool = False) -> list[Optimum]:
 
         slope = mass * 2 * np.sqrt(spread) if root else mass
         value = unscaled(np.sqrt(spread) if root else spread)
-        return Optimum(
-            value, weights, gain, lambda noise: unscaled(noise / slope), mixed=bool(side)
-        )
+        own = Optimum(value, weights, gain, lambda noise: unscaled(noise / slope))
+        return replace(own, mixed=True, among=widest) if side else own
+
+    def widest(members: Sequence[Array]) -> Optimum:
+        return variance(replace(payoffs, weights=Weights(widest_mixture(b, members))), root)[1]
 
     least = optimum(0).unless(found[4] >= CAP, 0.0)  # its member sits on a point of infinite weight
     if payoffs.tails is None:

@@ -15,16 +15,17 @@ import numpy as np
 
 from priorbounds._lazy import lazy
 from priorbounds._types import Array, Faults, Mask
-from priorbounds.draws.chains import Chains
+from priorbounds.draws.chains import MIN_BEYOND, Chains
 from priorbounds.draws.smoother import Smoother
 from priorbounds.points.functions import Parameters, Term
 from priorbounds.points.named import UNNAMED, Named, as_named
 from priorbounds.points.payoffs import Answers, Optimum, Payoffs
 from priorbounds.points.source import Query
-from priorbounds.points.weights import Weights
+from priorbounds.points.weights import Scaled, Weights
+from priorbounds.results import Fault
 
 MAX_VARIED = 3
-_ROUNDS = 5
+_ROUNDS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,55 +84,80 @@ class Varied(Chains):
 
     def solve(self, query: Query, payoffs: Payoffs) -> tuple[Array, Array, Faults]:
         if query.needs == "lower":
-            crossed, whole = (
-                query.question(replace(payoffs, score=s)) for s in self._smoother(payoffs.b)
-            )
+            scores = self._smoother(payoffs.b)
+            crossed, whole = (query.question(replace(payoffs, score=score)) for score in scores)
+            values, scant = _values(crossed), ~np.isfinite(_values(crossed))
         else:
             if payoffs.scaled.infinite is not None:
                 raise ValueError("With vary, k must be finite and the lower prior must have mass.")
             single = query.question(replace(payoffs, weights=self.weights.base))
-            crossed, whole = zip(
-                *(self._follow(query, payoffs, i, optimum) for i, optimum in enumerate(single)),
-                strict=True,
-            )
-        values, seen = (
-            np.array([optimum.value for optimum in optima]) for optima in (crossed, whole)
-        )
+            followed = (self._follow(query, payoffs, *each) for each in enumerate(single))
+            crossed, whole, few = zip(*followed, strict=True)
+            values, scant = _values(crossed), np.array(few)
+            if len(values) % 2 == 0:  # noise alone can make bounds cross
+                crosses = np.repeat(values[0::2] > values[1::2], 2, axis=0)
+                values = np.where(crosses, _values(single), values)
         errors, faults = self.judge(payoffs, crossed)
-        if query.needs != "lower" and len(values) % 2 == 0:  # noise alone can make bounds cross
-            base = np.array([optimum.value for optimum in single])
-            values = np.where(np.repeat(values[0::2] > values[1::2], 2, axis=0), base, values)
+        faults[scant & (faults == Fault.NONE)] = Fault.FEW_BEYOND
         # A fit that is blind to a draw errs inwards, and one that has seen it errs outwards.
-        with np.errstate(invalid="ignore"):
-            return (
-                values,
-                np.hypot(errors, np.where(seen == values, 0.0, (seen - values) / 2)),
-                faults,
-            )
+        seen = _values(whole)
+        gap = np.subtract(seen, values, out=np.zeros(seen.shape), where=seen != values)
+        return values, np.hypot(errors, gap), faults
 
     def _follow(
         self, query: Query, payoffs: Payoffs, index: int, optimum: Optimum
-    ) -> tuple[Optimum, Optimum]:
-        """One optimum under the member that its cross-fitted score picks, and its other score."""
-        scaled, gain = payoffs.scaled, optimum.gain()
+    ) -> tuple[Optimum, Optimum, Mask]:
+        """One optimum under the member that its cross-fitted score picks, the same by its other
+        score, and the rows where a set too small to be fitted could decide it."""
+        scaled, among = payoffs.scaled, optimum.among
         if not optimum.judged:
-            return optimum, optimum
+            return optimum, optimum, np.zeros(len(payoffs.b), bool)
 
-        def under(score: Array) -> Optimum:
-            member = Weights(scaled.member(score > 0), log_scale=scaled.log_scale)
+        def under(sets: list[Mask]) -> Optimum:
+            if among is not None:
+                return among([scaled.member(at_upper) for at_upper in sets])
+            member = Weights(scaled.member(sets[-1]), log_scale=scaled.log_scale)
             return query.question(replace(payoffs, weights=member))[index]
 
-        last = np.zeros(gain.shape, bool)
-        for _ in range(_ROUNDS):
-            crossed, whole = self._smoother(gain)
-            optimum = under(crossed)
-            if np.mean(last != (last := crossed > 0), axis=1).max() < 0.01:
-                break
-            gain = (gain + optimum.gain()) / 2 if optimum.mixed else optimum.gain()
-        return optimum, under(whole)
+        sets, live = [np.zeros((2, *payoffs.b.shape), bool)], np.arange(len(payoffs.b))
+        while len(live) and len(sets) <= _ROUNDS:
+            gain = optimum.gain()
+            sets.append(sets[-1].copy())
+            sets[-1][:, live] = self._smoother(gain[live]) > 0
+            members = optimum.weights.member(False), scaled.member(sets[-1][0])
+            live = live[_improves(gain, *members)[live]]
+            optimum = under([crossed for crossed, _ in sets])
+        scant = _hangs_on_few(optimum.gain(), scaled, sets[-1][0])
+        return optimum, under([whole for _, whole in sets]), scant
 
     def describe(self) -> str:
         return f"{super().describe()}, varying {', '.join(self.vary)}"
+
+
+def _values(optima: Sequence[Optimum]) -> Array:
+    return np.array([optimum.value for optimum in optima])
+
+
+def _unit(rows: Array) -> Array:
+    return np.asarray(
+        rows / np.maximum(np.abs(rows).max(axis=1, keepdims=True), np.finfo(float).tiny)
+    )
+
+
+def _improves(gain: Array, old: Array, new: Array) -> Mask:
+    """Whether the new member's mean gain is above the old one's by more than a little noise."""
+    gain = _unit(gain)
+    before, after = (w / w.sum(axis=1, keepdims=True) * gain for w in np.broadcast_arrays(old, new))
+    return np.asarray(np.sum(after - before, axis=1) > np.linalg.norm(after, axis=1) / 2)
+
+
+def _hangs_on_few(gain: Array, weights: Scaled, at_upper: Mask) -> Mask:
+    """Whether raising a few gainful draws from L to U would outweigh a member's noise."""
+    gain = _unit(gain)
+    raised = (weights.member(True) - weights.member(False)) * np.maximum(gain, 0)
+    one = np.square(raised).sum(axis=1) / np.maximum(raised.sum(axis=1), np.finfo(float).tiny)
+    noise = np.linalg.norm(weights.member(at_upper) * gain, axis=1)
+    return np.asarray(noise < one * MIN_BEYOND**0.5)
 
 
 def varying(chains: Chains, names: Sequence[str], tilt: Array | float = 0.0) -> Chains:

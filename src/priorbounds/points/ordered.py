@@ -16,6 +16,12 @@ from priorbounds.points.weights import CAP, Scaled
 Sorts: TypeAlias = list[tuple[Array, Indices]]
 
 
+def order_of(b: Array, sorts: Sorts) -> Indices:
+    if not sorts or sorts[0][0] is not b:
+        sorts[:] = [(b, np.argsort(np.ascontiguousarray(b), axis=1))]
+    return sorts[0][1]
+
+
 @dataclass(frozen=True, eq=False)
 class Ordered:
     """Sorted ``values``, and weights in the same order with the meanings that `Scaled` gives."""
@@ -30,9 +36,7 @@ class Ordered:
         k = min(weights.k, CAP)
         if weights.lower is None:
             return cls(np.sort(np.ascontiguousarray(b), axis=1), None, None, k)
-        if not sorts or sorts[0][0] is not b:
-            sorts[:] = [(b, np.argsort(np.ascontiguousarray(b), axis=1))]
-        order = sorts[0][1]
+        order = order_of(b, sorts)
         flat = order if len(b) == 1 else order + b.shape[1] * np.arange(len(b))[:, None]
         lower, upper = (
             w if w is None else w.ravel().take(order if len(w) == 1 else flat, mode="clip")

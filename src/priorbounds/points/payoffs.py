@@ -68,7 +68,8 @@ class Optimum:
     bound. Where the gain jumps, ``switch()`` is a continuous function with the same sign.
     A bound that is not ``normalised`` is the sum of gains itself. The member of a ``mixed``
     one may lie between L and U where the gain is zero. That of a ``smooth`` one is the same
-    on both sides. One that is not ``judged`` is a by-product, and gets no error.
+    on both sides. One that is not ``judged`` is a by-product, and gets no error. Where no one of
+    several members need decide the bound over their mixtures, ``among`` finds it from them.
     """
 
     value: Array
@@ -80,6 +81,7 @@ class Optimum:
     mixed: bool = False
     smooth: bool = False
     judged: bool = True
+    among: Callable[[Sequence[Array]], Optimum] | None = None
 
     def unless(self, rows: Mask, value: Array | float) -> Optimum:
         """This optimum, but for rows whose bound is known exactly from the tails."""
