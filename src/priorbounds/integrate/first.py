@@ -93,11 +93,12 @@ class _Leads:
             summed = sums.on_line if grid.outer is None else sums.on_plane
             grid, error = summed(layout, grid, error)
         nodes = layout.coordinates(grid)
-        if not alone or (masses := islands.masses_of(grid, integrand.pair.atoms)) is None:
+        proper = not grid.verdicts[0].any() and np.isfinite(grid.log_masses).all()
+        if not (alone and proper and (masses := islands.masses_of(grid, integrand.pair.atoms))):
             return grid, error
         if grid.outer is None:
-            return self._on_line(grid, error, masses)
-        return self._on_plane(grid, error, nodes, masses)
+            return self._on_line(grid, error, masses[0])
+        return self._on_plane(grid, error, nodes, masses[0])
 
     def _on_line(self, grid: Grid, error: Array, masses: Array) -> tuple[Grid, Array] | None:
         sweep = self.swept or islands.around_grid(self.integrand, grid, masses, self.closer)

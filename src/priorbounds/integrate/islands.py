@@ -39,16 +39,14 @@ _NEGLIGIBLE = -30  # the log of a share of the mass
 _SHARP = 0.01  # a peak that stands this far above the next step may fit between a grid's nodes
 
 
-def masses_of(grid: Grid, atoms: tuple[float, ...]) -> Array | None:
-    """Each node's share of the density of L, or else of U, if L has a finite mass."""
-    if np.any(grid.verdicts[0]) or not np.isfinite(grid.log_masses).all():
-        return None
-    for logs in (
-        np.where(np.isin(grid.inner.mesh.x, atoms), -np.inf, grid.logs) if atoms else grid.logs
-    ):
-        if logs.max() > -np.inf:
-            return np.asarray(np.exp(logs - logs.max()))
-    return None
+def masses_of(grid: Grid, atoms: tuple[float, ...]) -> list[Array]:
+    """Each node's share of the density of L and of U, for those that have a finite mass."""
+    logs = np.where(np.isin(grid.inner.mesh.x, atoms), -np.inf, grid.logs) if atoms else grid.logs
+    return [
+        np.exp(own - own.max())
+        for own, verdict in zip(logs, grid.verdicts[:, 0], strict=True)
+        if not verdict and np.isfinite(own.max())
+    ]
 
 
 def _quantiles(nodes: Array, masses: Array, levels: Array = _QUARTILES) -> Array:

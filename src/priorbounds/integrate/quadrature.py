@@ -233,7 +233,7 @@ class _Run:
                 noise += review.hidden(np.abs(grid.by_problem(row)), self.rtol * size, switch)
             elif optimum.mixed:
                 noise += size * review.pinned(members[i] / mass[grid.problem], switch, self.rtol)
-            if jumps or (grid.outer is not None and self.rtol < 3e-6):
+            if jumps or (self.rtol < 3e-6 and not optimum.smooth):
                 review.near_misses(switch)
             if self.beyond is not None and not jumps:
                 noise += review.grid.by_problem(np.abs(row) * self.beyond[i])

@@ -15,10 +15,13 @@ from priorbounds.integrate.grid import Grid, Review
 from priorbounds.integrate.integrand import Integrand, bet_on
 from priorbounds.integrate.nodes import Nodes
 from priorbounds.measures.space import Space
+from priorbounds.points.finite import align
 from priorbounds.points.functions import Term
+from priorbounds.points.source import Query
 
 _BLOCK = 64  # steps of a sweep
 _ONE_STEP = 7  # the most places of a sweep that stand out for one step or kink
+_MOST_TURNS = 2**15  # times the entries of the bet
 _CLOSER = 64  # where a bet has several steps, two may all but cancel, and leave a sliver
 
 
@@ -43,23 +46,36 @@ class Steps:
         return sums.at_steps(grid, bets[0]) if self.stepped else grid
 
     def _on_reals(self, nodes: Nodes) -> Grid:
-        """With cuts at the standouts on the outermost line. Inner lines are left to `plan`."""
-        grid, integrand, inner_axis = nodes.grid, nodes.layout.integrand, nodes.layout.inner_axis
-        if not self.terms or (masses := islands.masses_of(grid, integrand.pair.atoms)) is None:
-            return grid
+        """With cuts at the bets' standouts and turns on the outermost line, under each measure.
+
+        Inner lines are left to `plan`.
+        """
+        grid, integrand = nodes.grid, nodes.layout.integrand
         review = Review(grid, np.ones(1, bool))
         lines, cuts = review.levels[-1]
-        for axis, sweep in enumerate(islands.cross(integrand, nodes.coordinates, masses)):
-            found = standouts(self.terms, integrand.pair.space, sweep)
-            if grid.outer is None or axis != inner_axis:
-                x = sweep[found, axis][:: 1 if grid.outer is None else 3].copy()
-                if grid.outer is None and len(x) > _ONE_STEP and not self.stepped:
-                    (closer,) = islands.cross(integrand, nodes.coordinates, masses, _CLOSER)
-                    x = np.union1d(x, closer[standouts(self.terms, integrand.pair.space, closer)])
-                cuts.at(lines.mesh.x.searchsorted(x) - 1, x)
-            elif found.any() and not (self.stepped and _only_steps(nodes, sweep)):
-                self.inner = sweep[:, axis]
+        for masses in islands.masses_of(grid, integrand.pair.atoms) if self.terms else []:
+            x = np.sort(self._features(nodes, masses))
+            cuts.at(lines.mesh.x.searchsorted(x) - 1, x)
         return review.refined() or grid
+
+    def _features(self, nodes: Nodes, masses: Array) -> Array:
+        integrand, space = nodes.layout.integrand, nodes.layout.integrand.pair.space
+        sweeps = islands.cross(integrand, nodes.coordinates, masses)
+        found = [standouts(self.terms, space, sweep) for sweep in sweeps]
+        if nodes.grid.outer is not None:
+            inner = nodes.layout.inner_axis
+            if found[inner].any() and not (self.stepped and _only_steps(nodes, sweeps[inner])):
+                self.inner = np.union1d(self.inner, sweeps[inner][:, inner])
+            outer = 1 - inner
+            return np.append(
+                sweeps[outer][found[outer], outer][::3],
+                turns(nodes.query, space, sweeps[outer], outer),
+            )
+        x = sweeps[0][found[0], 0]
+        if len(x) > _ONE_STEP and not self.stepped:
+            (closer,) = islands.cross(integrand, nodes.coordinates, masses, _CLOSER)
+            x = np.union1d(x, closer[standouts(self.terms, space, closer)])
+        return np.append(x, turns(nodes.query, space, sweeps[0], 0))
 
     def in_view(self) -> Nodes:
         """The first nodes, with more wherever a bet does what they do not show."""
@@ -71,7 +87,8 @@ class Steps:
         for depth, budget in [(40, 100_000), (750, 2_000_000)] if self.stepped else []:
             grid = nodes.grid if nodes.grid.outer is None else nodes.grid.divided(2 + depth // 200)
             nodes, review = replace(nodes, grid=grid), Review(grid, np.ones(1, bool))
-            _scan(review, nodes, nodes.shares > -depth, budget)
+            if _scan(review, nodes, nodes.shares > -depth, budget) and grid.outer is None:
+                _scan(review, nodes, nodes.shares > -depth, 4_000_000)
             nodes = replace(nodes, grid=review.refined() or grid)
             if _fewest_steps(nodes, nodes.shares > -depth):
                 break
@@ -112,6 +129,38 @@ def standouts(terms: Sequence[Term], space: Space, sweep: Array) -> Mask:
     return found
 
 
+@np.errstate(all="ignore")
+def turns(query: Query, space: Space, sweep: Array, axis: int) -> Array:
+    """Where a bet, over any denominator, has a peak or a trough along a sweep.
+
+    With nodes there it is monotone between nodes, and so cannot pass a cut unseen.
+    """
+
+    def at(coordinates: Array) -> Array:
+        b = bet_on(query.b, space, coordinates)
+        if query.c is None:
+            return b.rows
+        c = bet_on(query.c, space, coordinates)
+        return np.asarray(np.divide(*align(b, b.rows, c, c.rows)[1:]))
+
+    if len(sweep) < 3:
+        return np.empty(0)
+    b = at(sweep)
+    rise = np.diff(b)
+    rise[~(np.abs(rise) > 1e-13 * np.abs(b[:, 1:]))] = 0
+    row, before = np.nonzero(np.sign(rise[:, :-1]) * np.sign(rise[:, 1:]) < 0)
+    if not 0 < len(row) * len(b) <= _MOST_TURNS:
+        return np.empty(0)
+    each, sign = np.arange(len(row)), np.sign(rise[row, before])[:, None]
+    low, high = sweep[before], sweep[before + 2]
+    for _ in range(5):
+        places = np.linspace(low, high, 33, axis=1)
+        heights = at(places.reshape(-1, sweep.shape[1])).reshape(len(b), -1, 33)[row, each]
+        best = (sign * heights).argmax(axis=1).clip(1, 31)
+        low, high = places[each, best - 1], places[each, best + 1]
+    return np.asarray(places[each, best, axis])
+
+
 def _rows(term: Term, space: Space, coordinates: Array) -> Array:
     return bet_on(term, space, coordinates).rows
 
@@ -128,8 +177,11 @@ def _fewest_steps(nodes: Nodes, among: Mask) -> int:
     return int(np.count_nonzero(b[:, 1:] != b[:, :-1], axis=1).min())
 
 
-def _scan(review: Review, nodes: Nodes, among: Mask, budget: int) -> None:
-    """Plan cuts around every step between two nodes, from about ``budget`` points."""
+def _scan(review: Review, nodes: Nodes, among: Mask, budget: int) -> bool:
+    """Plan cuts around every step between two nodes, from about ``budget`` points.
+
+    Returns whether two steps were so close that a like pair might have been missed.
+    """
     mesh, along = nodes.grid.inner.mesh, nodes.layout.field(nodes.grid.outer)
     x, space = mesh.x, nodes.layout.integrand.pair.space
     within = np.ones(len(x), bool)
@@ -137,7 +189,7 @@ def _scan(review: Review, nodes: Nodes, among: Mask, budget: int) -> None:
     left = np.flatnonzero((among[:-1] | among[1:]) & within[1:])
     each = budget // max(len(left) * len(nodes.raw[1]), 1)
     if not len(left) or each < 4:
-        return
+        return False
     places = x[left, None] + (x[left + 1] - x[left])[:, None] * np.linspace(0, 1, each)
     places = np.round(places) if mesh.integer else places
     flat = along.coordinates(places.ravel(), np.repeat(mesh.line[left], each))
@@ -147,3 +199,4 @@ def _scan(review: Review, nodes: Nodes, among: Mask, budget: int) -> None:
     gap, step = np.nonzero(np.any(steps & (counts <= each // 2), axis=0))  # not slopes
     both = places[gap[:, None], step[:, None] + np.arange(2)].ravel()
     review.levels[0][1].at(np.repeat(left[gap], 2), both)
+    return bool(np.any(np.diff(gap * each + step) < 8))
