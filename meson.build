@@ -32,7 +32,7 @@ cython_args = [
 modules = [
   'runtime', 'operands', 'newton', 'streaming', 'roots', 'chains', 'quantiles', 'variances',
   'peaks', 'likelihoods', 'logs', 'mesh', 'decay', 'estimates', 'refinement', 'probes', 'slopes',
-  'polynomials', 'panels', 'crossings', 'means', 'sweeps', 'banded', 'binned',
+  'polynomials', 'panels', 'crossings', 'means', 'sweeps', 'tips', 'banded', 'binned',
 ]
 foreach name : modules
   py.extension_module(

@@ -7,6 +7,7 @@ import numpy as np
 
 from priorbounds._types import Array, Mask
 from priorbounds.bounds.ratio import solve
+from priorbounds.points.named import take
 from priorbounds.points.payoffs import Payoffs
 from priorbounds.points.weights import Scaled
 
@@ -45,11 +46,16 @@ def greatest(b: Array, weights: Scaled) -> tuple[float, Mask, Array]:
 
 
 def extreme(payoffs: Payoffs, side: str) -> Member:
+    """Quadrature's nodes of no weight are left out, since a bet may overflow at them."""
     if len(payoffs.b) > 1:
         raise ValueError(
             f"The bet has {len(payoffs.b)} entries, each with its own extreme member. "
             'Choose one, as in "theta[0]".'
         )
     _, at_upper, chances = greatest(payoffs.b[0] * (1 if side == "upper" else -1), payoffs.scaled)
+    points = payoffs.points
+    if points is not None and payoffs.tails is not None:
+        held = chances > 0
+        points, chances, at_upper = take(points, held), chances[held], at_upper[held]
     with np.errstate(divide="ignore"):
-        return Member(payoffs.points, np.log(chances), at_upper)
+        return Member(points, np.log(chances), at_upper)

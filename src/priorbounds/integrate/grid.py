@@ -15,6 +15,7 @@ import numpy as np
 from priorbounds._core.estimates import errors
 from priorbounds._core.logs import log_sums
 from priorbounds._core.refinement import Cuts
+from priorbounds._core.tips import beyond_tips
 from priorbounds._lazy import lazy
 from priorbounds._types import Array, Indices, Mask
 from priorbounds.integrate.lines import Lines, Verdict
@@ -236,8 +237,11 @@ class Review:
 
     def near_misses(self, switch: Array) -> None:
         """Plan to look wherever the switch may change sign between two nodes that matter."""
-        chosen = self.grid.notable & self.active[self.grid.problem]
-        self.levels[0][1].at_near_misses(np.where(chosen, switch, np.nan))
+        grid, cuts = self.grid, self.levels[0][1]
+        switch = np.where(grid.notable & self.active[grid.problem], switch, np.nan)
+        cuts.at_near_misses(switch)
+        if grid.outer is not None and not grid.inner.mesh.integer:
+            cuts.at(*beyond_tips(grid.inner.mesh, switch, grid.line_problem))
 
 
 #: A step of refinement. It judges a grid, and returns each problem's worst relative error.

@@ -13,6 +13,8 @@ from priorbounds.integrate.axis import axis_of
 from priorbounds.measures.factors import Evaluation
 from priorbounds.measures.pair import Pair
 
+_STEPS = 2500  # of a scan along each line of a plane
+
 
 def crossings(pair: Pair, coordinates: Array, lines: int) -> Mask:
     """Which of the points along some lines lie next to a boundary, shaped (line, point)."""
@@ -49,22 +51,40 @@ class Regions:
         if not self.pair.events or self.pair.space.size == 1:
             return None
         x = axis_of(self.pair.space.axes[i], (), (), (), 1).x
-        if self.likely is not None:
-            places = np.unique(self.likely[:, i])
-            evenly = np.interp(
-                np.linspace(0, 1, 2500),
-                np.linspace(0, 1, 25),
-                np.quantile(places, np.linspace(0, 1, 25)),
-            )
-            x = np.union1d(x, np.round(evenly) if np.all(places % 1 == 0) else evenly)
+        if self.likely is None:
+            return x
+        places, inside = self._evenly(i, _STEPS), self._inside[:, i]
+        x = np.union1d(x, places)
+        if len(inside) and not self.pair.space.has_integers:
+            low, high = places.searchsorted([inside.min(), inside.max()])
+            if high - low < _STEPS // 4:  # a small set, whose tips are smaller yet
+                margin = 8 + (high - low) // 4
+                ends = places.take([low - margin, high + margin], mode="clip")
+                x = np.union1d(x, np.linspace(ends[0], ends[1], _STEPS))
         return x
+
+    def _evenly(self, i: int, count: int) -> Array:
+        """Places along coordinate i that are spread as the likely points are."""
+        assert self.likely is not None
+        places, levels = np.unique(self.likely[:, i]), np.linspace(0, 1, 25)
+        evenly = np.interp(np.linspace(0, 1, count), levels, np.quantile(places, levels))
+        return np.round(evenly) if np.all(places % 1 == 0) else evenly
+
+    def _within(self, coordinates: Array) -> Array:
+        at = Evaluation(self.pair.space.points(coordinates))
+        return np.asarray(coordinates[at.product(self.pair.events) == 0])
 
     @lazy
     def _inside(self) -> Array:
+        """The likely points that are in the set and, if a plane has few, those of a lattice."""
         if self.likely is None:
             return np.empty((0, self.pair.space.size))
-        at = Evaluation(self.pair.space.points(self.likely))
-        return np.asarray(self.likely[at.product(self.pair.events) == 0])
+        found = self._within(self.likely)
+        for count in (500, _STEPS) if self.pair.space.size == 2 else ():
+            if len(found) < 100:
+                lattice = np.meshgrid(self._evenly(0, count), self._evenly(1, count))
+                found = np.vstack([found, self._within(np.reshape(lattice, (2, -1)).T)])
+        return found
 
     def _scan(self, i: int, fineness: int, lines: int) -> Array:
         """Places beside boundaries along coordinate i, on some lines across the other.

@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from priorbounds._core.mesh import Mesh
 from priorbounds._types import Array, Mask
 from priorbounds.integrate import islands, sums
 from priorbounds.integrate.grid import Grid, Review
@@ -30,7 +31,8 @@ class Steps:
 
     def __init__(self, nodes: Nodes) -> None:
         integrand, query = nodes.layout.integrand, nodes.query
-        self.first, self.scanned, self.stepped, self.jagged = nodes, np.empty(0), False, False
+        self.first, self.stepped, self.jagged = nodes, False, False
+        self.scanned: Mesh | None = None  # the outer mesh whose lines have been
         self.inner = np.empty(0)  # where to sweep each inner line, if the bet has spikes on them
         self.terms = [term for term in (query.b, query.c) if term and callable(term.bet)]
         if integrand.likelihood is None and callable(query.b.bet):
@@ -97,9 +99,9 @@ class Steps:
     def plan(self, review: Review, nodes: Nodes) -> None:
         """Scan the lines that are new. The tip of a region crosses them between two nodes."""
         outer, inner = nodes.grid.outer, nodes.grid.inner
-        if outer is None or not (self.stepped or len(self.inner)):
+        if outer is None or outer.mesh is self.scanned or not (self.stepped or len(self.inner)):
             return
-        new, self.scanned = ~np.isin(outer.mesh.x, self.scanned), outer.mesh.x
+        new, self.scanned = (outer.mesh.origin < 0) | (self.scanned is None), outer.mesh
         among = nodes.grid.notable & new[inner.mesh.line]
         if not len(self.inner):
             _scan(review, nodes, among, 4000 * int(new.sum()))

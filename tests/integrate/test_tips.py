@@ -1,0 +1,69 @@
+"""Where a bet passes its cut, or a set is met, only between the nodes that the mass needs."""
+
+import numpy as np
+import pytest
+from scipy import integrate, optimize, stats
+
+import priorbounds as pb
+
+around = pb.MeasureInterval.around
+PLANE = pb.Measure(lambda t: -np.square(t).sum(axis=1) / 2, pb.Real(shape=2))
+
+
+def assert_within_errors(found, truth):
+    errors = np.array([found.lower_error, found.upper_error])
+    assert np.all(np.abs(np.subtract(tuple(found), truth)) <= errors + 1e-13)
+    assert np.all(errors < 1e-4 * np.abs(truth))
+
+
+def crests(pace, cut):
+    """The normal integral of (cos(pace t) - cut)+, crest by crest."""
+    half, centres = np.arccos(cut) / pace, np.arange(-40, 41)[:, None] * 2 * np.pi / pace
+    return integrate.fixed_quad(
+        lambda t: (np.cos(pace * t) - cut) * stats.norm.pdf(centres + t).sum(axis=0),
+        -half,
+        half,
+        n=40,
+    )[0]
+
+
+@pytest.mark.parametrize("pace", [1.3, 2.0, 5.0])
+def test_a_bet_that_passes_its_cut_only_at_its_crests(pace):
+    k, mean = 1e5, np.exp(-(pace**2) / 2)
+    post = around(stats.norm(), k=k)
+    top = optimize.brentq(lambda x: (k - 1) * crests(pace, x) + mean - x, 0, 1, xtol=1e-15)
+    found = post.mean(lambda t: np.cos(pace * t))
+    assert abs(found.upper - top) <= found.upper_error + 1e-14
+    tipping = post.tipping_k(lambda t: np.cos(pace * t), 0.9995)
+    assert tipping.value == pytest.approx(1 + (0.9995 - mean) / crests(pace, 0.9995), rel=1e-7)
+
+
+def test_a_bet_is_swept_where_only_the_upper_measure_has_mass():
+    prior = pb.MeasureInterval.stable_estimation(1.7, 2.0, beta=0.1, gamma=5)
+    post = prior.update(lambda t: -np.square(t + 0.6))
+    assert not post.accepts(lambda t: np.where(t > -2.06, t, 0) + 1.96)
+    assert post.accepts(lambda t: np.where(t > -2.06, t, 0) + 2.06)
+
+
+@pytest.mark.parametrize("radius", [0.02, 0.1])
+def test_a_small_disc(radius):
+    def squares(t):
+        return np.square(t - [1, 0.3]).sum(axis=1)
+
+    post, law = around(PLANE, k=30), stats.ncx2(2, 1.09)
+    p = law.cdf(radius**2)
+    truth = p / (p + 30 * (1 - p)), 30 * p / (30 * p + 1 - p)
+    assert_within_errors(post.probability(lambda t: squares(t) < radius**2), truth)
+    assert_within_errors(post.cdf(radius**2, squares), truth)
+    hinge = 2 * np.pi * integrate.fixed_quad(law.cdf, 0, radius**2, n=20)[0]
+    found = post.integral(lambda t: np.maximum(radius**2 - squares(t), 0))
+    assert_within_errors(found, (hinge, 30 * hinge))
+    mass = pb.log_mass(PLANE.given(lambda t: squares(t) < radius**2))
+    assert abs(mass.value - np.log(2 * np.pi * p)) <= mass.error < 1e-5
+
+
+def test_an_extreme_member_has_no_points_so_remote_that_a_bet_overflows():
+    post = around(stats.norm(), k=3)
+    member = post.extreme(np.exp, "upper")
+    mean = np.exp(member.log_weights) @ np.exp(member.points)
+    assert mean == pytest.approx(post.mean(np.exp).upper, rel=1e-8)
