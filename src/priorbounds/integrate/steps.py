@@ -182,7 +182,7 @@ def _fewest_steps(nodes: Nodes, among: Mask) -> int:
 def _scan(review: Review, nodes: Nodes, among: Mask, budget: int) -> bool:
     """Plan cuts around every step between two nodes, from about ``budget`` points.
 
-    Returns whether two steps were so close that a like pair might have been missed.
+    Returns whether they are few, but two so close that a like pair might have been missed.
     """
     mesh, along = nodes.grid.inner.mesh, nodes.layout.field(nodes.grid.outer)
     x, space = mesh.x, nodes.layout.integrand.pair.space
@@ -201,4 +201,4 @@ def _scan(review: Review, nodes: Nodes, among: Mask, budget: int) -> bool:
     gap, step = np.nonzero(np.any(steps & (counts <= each // 2), axis=0))  # not slopes
     both = places[gap[:, None], step[:, None] + np.arange(2)].ravel()
     review.levels[0][1].at(np.repeat(left[gap], 2), both)
-    return bool(np.any(np.diff(gap * each + step) < 8))
+    return len(gap) < 100 and bool(np.any(np.diff(gap * each + step) < 8))
