@@ -273,3 +273,13 @@ def test_a_bet_on_a_narrow_event(centres):
     )
     within = np.diff(stats.norm.cdf(np.add.outer(centres, [-0.002, 0.002]), x[..., None], 0.5))
     assert found == pytest.approx(within.sum(axis=1), abs=1e-7)
+
+
+@pytest.mark.parametrize("width", [0.002, 0.02])
+def test_a_sloping_bet_with_a_spike(width):
+    flat = pb.MeasureInterval.around(pb.lebesgue(), k=1)
+    found, x = (
+        pb.simulate(flat, pb.families.Normal(1), 2.0, sizes=[1], replicates=40, rng=0, bet=bet).mean
+        for bet in (lambda t: t + stats.norm.pdf(t, 2.3, width), None)
+    )
+    assert found == pytest.approx(x + stats.norm.pdf(x, 2.3, np.hypot(1, width)), abs=1e-6)

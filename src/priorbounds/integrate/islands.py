@@ -66,6 +66,11 @@ def _sweep(integrand: Integrand, axis: int, quartiles: Quartiles, offsets: Array
     return x
 
 
+def line_through(point: Array, axis: int, x: Array) -> Array:
+    """The coordinates of places along one axis through a point."""
+    return np.where(np.arange(len(point)) == axis, x[:, None], point)
+
+
 def cross(integrand: Integrand, nodes: Array, masses: Array, closer: int = 1) -> list[Array]:
     """For each axis, the coordinates of a sweep along it through the medians, amid the mass."""
     quartiles = np.array([_quantiles(x, masses) for x in nodes.T])
@@ -73,7 +78,7 @@ def cross(integrand: Integrand, nodes: Array, masses: Array, closer: int = 1) ->
     for axis, own in enumerate(quartiles):
         x = _sweep(integrand, axis, own, _offsets(closer))
         x = x[(x > held[:, axis].min()) & (x < held[:, axis].max())]
-        lines.append(np.where(np.arange(len(quartiles)) == axis, x[:, None], quartiles[:, 1]))
+        lines.append(line_through(quartiles[:, 1], axis, x))
     return lines
 
 

@@ -21,7 +21,7 @@ from priorbounds.points.functions import Term
 from priorbounds.points.source import Query
 
 _BLOCK = 64  # steps of a sweep
-_ONE_STEP = 7  # the most places of a sweep that stand out for one step or kink
+ONE_STEP = 7  # the most places of a sweep that stand out for one step or kink
 _MOST_TURNS = 2**15  # times the entries of the bet
 _CLOSER = 64  # where a bet has several steps, two may all but cancel, and leave a sliver
 
@@ -74,7 +74,7 @@ class Steps:
                 turns(nodes.query, space, sweeps[outer], outer),
             )
         x = sweeps[0][found[0], 0]
-        if len(x) > _ONE_STEP and not self.stepped:
+        if len(x) > ONE_STEP and not self.stepped:
             (closer,) = islands.cross(integrand, nodes.coordinates, masses, _CLOSER)
             x = np.union1d(x, closer[standouts(self.terms, space, closer)])
         return np.append(x, turns(nodes.query, space, sweeps[0], 0))

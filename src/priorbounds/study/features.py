@@ -1,4 +1,4 @@
-"""Find the narrow features of a prior, and the steps of a bet, that a study's posteriors may meet.
+"""Find the narrow features of a prior, and of a bet, that a study's posteriors may meet.
 
 One posterior is swept for them. Thousands cannot each afford that, but they share their prior and
 their bet, so those are swept once at each scale around the truth, and what is found becomes hints.
@@ -12,7 +12,9 @@ from priorbounds._types import Array
 from priorbounds.errors import AccuracyError
 from priorbounds.integrate.integrand import bet_on
 from priorbounds.integrate.integrator import Integrator
+from priorbounds.integrate.islands import line_through
 from priorbounds.integrate.settings import Settings
+from priorbounds.integrate.steps import ONE_STEP, standouts
 from priorbounds.measures.measure import Measure
 from priorbounds.measures.pair import Pair
 from priorbounds.measures.space import Space
@@ -37,7 +39,8 @@ def with_hints(pair: Pair, bet: Term, truth: Array, spreads: Array) -> Pair | No
                 _through(pair, row, truth, axis, scale) for row in range(1 + (pair.k is None))
             ]
             found = [_narrow_places(measure, scale) for measure in measures]
-            for places in [*found, _steps(pair.space, bet, truth, axis, scale)]:
+            found += [find(pair.space, bet, truth, axis, scale) for find in (_steps, _spikes)]
+            for places in found:
                 if len(places) > _MOST:
                     return None
                 hints += [np.where(np.arange(len(truth)) == axis, x, np.nan) for x in places]
@@ -50,17 +53,34 @@ def _steps(space: Space, bet: Term, truth: Array, axis: int, scale: float) -> li
     support, near = space.axes[axis], np.geomspace(1e-9, 1e-3, 500)
     x = truth[axis] + scale * np.union1d(np.linspace(-3, 3, 2**15), np.append(-near, near))
     x = x[(x > support.low) & (x < support.high)]
-    b = bet_on(bet, space, np.where(np.arange(len(truth)) == axis, x[:, None], truth)).rows
+    b = bet_on(bet, space, line_through(truth, axis, x)).rows
     steps = np.abs(np.diff(np.nan_to_num(b / 2))) > 0
     counts = np.count_nonzero(steps, axis=1)
     return list(x[1:][steps[(counts > 1) & (counts < len(x) // 8)].any(axis=0)].tolist())
+
+
+def _spikes(space: Space, bet: Term, truth: Array, axis: int, scale: float) -> list[float]:
+    """Where a bet has spikes or notches along one axis. A lone step or kink needs no hint."""
+    support, places = space.axes[axis], list[float]()
+    x = truth[axis] + scale * np.linspace(-3, 3, 2**15 if callable(bet.bet) else 0)
+    x, wide = x[(x > support.low) & (x < support.high)], False
+    for stride in (1, 4, 16):
+        own = x[::stride]
+        marked = standouts([bet], space, line_through(truth, axis, own))
+        for first, end in np.flatnonzero(np.diff(marked)).reshape(-1, 2).tolist():
+            wide |= end - first > ONE_STEP
+            if not any(own[first] < place < own[end] for place in places):
+                places.append(float(own[(first + end + 1) // 2]))
+            if len(places) > _MOST:
+                return places
+    return places if wide or len(places) > 1 else []
 
 
 def _through(pair: Pair, row: int, truth: Array, axis: int, scale: float) -> Measure:
     """L or U along one axis through the truth, under a normal bell of this scale."""
 
     def log_density(x: Array) -> Array:
-        coordinates = np.where(np.arange(len(truth)) == axis, x[:, None], truth)
+        coordinates = line_through(truth, axis, x)
         f = pair.log_densities(pair.space.points(coordinates))[row]
         bell = -0.5 * np.square((x - truth[axis]) / scale)
         return np.asarray(np.where(bell < -1e4, bell, f + bell))
