@@ -22,9 +22,10 @@ class Fatal:
     marker: Path
     spared: int
     after: int = 1
+    since: Path | None = None  # uses count only once this file exists
 
     def __call__(self, t):
-        self.after -= 1
+        self.after -= self.since is None or self.since.exists()
         if os.getpid() != self.spared and self.after <= 0 and not self.marker.exists():
             self.marker.touch()
             os.kill(os.getpid(), signal.SIGKILL)

@@ -138,3 +138,26 @@ def test_a_loss_whose_best_mixture_is_nearly_continuous():
     assert found.upper_error < 1e-7
     listed = post.bayes_risk(loss, np.linspace(-1, 1, 401).tolist())
     assert listed.upper - 1e-5 < found.upper <= listed.upper + found.upper_error
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_losses_with_steps_under_quadrature_match_their_cells(seed):
+    decisions, half = np.random.default_rng(seed).normal(size=20).tolist(), 0.4
+
+    def loss(d, t):
+        return 1.0 * (np.abs(d - t) > half)
+
+    edges = np.sort(np.add.outer([*decisions, -50, 50], [-half, half]).ravel())
+    cells = pb.from_weights(
+        edges[1:] / 2 + edges[:-1] / 2, k=5, lower=np.diff(stats.norm.cdf(edges))
+    )
+    post = pb.MeasureInterval.around(stats.norm(), k=5)
+    assert post.decide(loss, decisions).undominated == cells.decide(loss, decisions).undominated
+    found, exact = (tuple(x.bayes_risk(loss, decisions)) for x in (post, cells))
+    assert found == pytest.approx(exact, abs=1e-7)
+
+
+def test_a_mixture_whose_loss_is_constant_but_for_rounding():
+    post = pb.MeasureInterval.around(stats.norm(), k=2)
+    risk = post.bayes_risk(lambda d, t: d * np.sin(12 * t) + d * d / 4, [-0.3, 0.1])
+    assert risk.upper == pytest.approx((0.25 * 0.3**2 + 0.75 * 0.1**2) / 4, abs=1e-9)

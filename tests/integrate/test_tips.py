@@ -67,3 +67,24 @@ def test_an_extreme_member_has_no_points_so_remote_that_a_bet_overflows():
     member = post.extreme(np.exp, "upper")
     mean = np.exp(member.log_weights) @ np.exp(member.points)
     assert mean == pytest.approx(post.mean(np.exp).upper, rel=1e-8)
+
+
+def test_a_narrow_peak_and_a_slanted_corner_bound_a_mean_where_k_is_infinite():
+    def z(t):
+        return (t - [30, -20]) @ np.array([[10, 4], [0, 0.5]])
+
+    post = around(
+        pb.Measure(lambda t: -np.square(z(t)).sum(axis=1) / 2, pb.Real(shape=2)), k=np.inf
+    )
+    peak = post.mean(lambda t: np.exp(-np.square(z(t) - 0.3).sum(axis=1)))
+    assert tuple(peak) == pytest.approx((0, 1), abs=1e-12)
+    box = post.given(lambda t: np.abs(z(t)).max(axis=1) < 1)
+    assert tuple(box.mean(lambda t: z(t).sum(axis=1))) == pytest.approx((-2, 2), abs=1e-9)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_bound_is_not_where_an_infinite_strip_underflows(axis):
+    post = pb.MeasureInterval(PLANE, pb.Measure(lambda t: -(t[:, axis] ** 2) / 2, pb.Real(shape=2)))
+    assert tuple(post.mean(lambda t: np.tanh(t[:, axis]))) == pytest.approx((-1, 1))
+    with pytest.raises(pb.AccuracyError, match="how far the bet goes"):
+        post.mean(lambda t: t[:, axis])

@@ -36,6 +36,12 @@ class Listed:
     def _means(self) -> Array:
         return self.source.answer(self._query).values
 
+    @lazy
+    def _medley(self) -> list[Combination]:
+        """One sum with the steps and kinks of every loss, so that its points serve them all."""
+        finite = np.flatnonzero(np.isfinite(self._means).all(axis=0)).tolist()
+        return [[(1 + i * 0.618034 % 1, self.decisions[i]) for i in finite]] if finite else []
+
     def optimist(self) -> Any:
         """The decision with the least lower mean loss."""
         return self.decisions[int(np.argmin(self._means[0]))]
@@ -57,7 +63,7 @@ class Listed:
             rows = np.array([losses.of(d) for d in usable])
             shares, _ = solve_game(rows, losses.payoffs.scaled, start)
             mixture = [(p, d) for p, d in zip(shares, usable, strict=True) if p > 0]
-            return Randomised(mixture), [mixture]
+            return Randomised(mixture), [mixture, *self._medley]
 
         first = mean_query(self.loss, [[(1.0, self.minimax())]])
         return settled(self.source, Losses(self.loss, self.source.payoffs(first)), search)
@@ -68,11 +74,11 @@ class Listed:
         def search(losses: Losses) -> tuple[list[Any], list[Combination]]:
             rows = np.array([losses.of(d) for d in self.decisions])
             kept: list[int] = []
-            close: list[Combination] = [[(1.0, self.minimax())]]
+            close: list[Combination] = [[(1.0, self.minimax())], *self._medley]
             # Beating is transitive and lowers both means, so only those already kept can beat.
             for i in np.lexsort(self._means):
                 advantage = losses.advantage(rows[kept], rows[i]) if kept else np.array([-1.0])
-                if abs(advantage.max()) < 0.02:
+                if abs(advantage.max()) < 0.1:
                     rival = self.decisions[kept[int(np.argmax(advantage))]]
                     close.append([(1.0, self.decisions[i]), (-1.0, rival)])
                 if advantage.max() <= 0:

@@ -93,11 +93,12 @@ def settled(
     last = np.array(np.nan)
     for _ in range(4):
         result, combinations = search(losses)
-        refined = source.payoffs(replace(mean_query(losses.loss, combinations), noise=_NOISE))
-        if refined.points is losses.payoffs.points:
+        if not source.adaptive:
             break
+        refined = source.payoffs(replace(mean_query(losses.loss, combinations), noise=_NOISE))
         bounds = solve(refined.b, None, refined.scaled)[:2]
-        if np.all(np.abs(bounds - last) <= _NOISE * np.abs(bounds).max(axis=0)):
+        room = _NOISE * np.abs(bounds).max(axis=0)
+        if bounds.shape == last.shape and np.all(np.abs(bounds - last) <= room):
             break
         losses, last = Losses(losses.loss, refined), bounds
     return result

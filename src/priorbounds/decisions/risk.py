@@ -76,7 +76,7 @@ def bayes_risk(source: Source, loss: LossFunction, decisions: Any) -> Bounds:
     problem = _problem(source, loss, decisions)
     mixture, floor = problem.randomised()
     query = mean_query(loss, [[(1.0, problem.optimist())], mixture])
-    found = _entries(source.answer(query), ([0, 1], [0, 1]))
+    found = _entries(source.answer(replace(query, noise=1e-10)), ([0, 1], [0, 1]))
     if floor is not None:
         found.errors[1] += np.abs(found.values[1] - floor)
     return found.bounds()

@@ -150,11 +150,12 @@ class Review:
         rtol: float | Array,
         switch: Array | None = None,
         mass: Array | None = None,
+        spare: Array | float = 0.0,
     ) -> tuple[Array, Array]:
         """The error in each problem's sum of terms, and the sum of their sizes.
 
-        Where the error is over ``rtol`` of that, cuts are planned. The terms have a kink where
-        ``switch`` changes sign, given the ``mass`` of the member, and a jump without that.
+        Where the error is over ``rtol`` of that and ``spare`` more, cuts are planned. The terms
+        have a kink where ``switch`` changes sign, given the member's ``mass``, and else a jump.
         """
         grid, inner, outer = self.grid, self.grid.inner, self.grid.outer
         noise, size = totals = np.zeros((2, grid.count))
@@ -167,7 +168,7 @@ class Review:
             )
             across = errors(outer.mesh, sums, outer.f, problems, more)
             noise += more[0]
-        allowed = rtol * size
+        allowed = rtol * size + spare
         wanted = self.active & (noise > allowed)
         if not np.count_nonzero(wanted):
             return noise, size

@@ -13,8 +13,10 @@ from priorbounds.errors import AccuracyError
 from priorbounds.measures.factors import Evaluation, Event, Inside
 from priorbounds.measures.pair import Pair
 from priorbounds.measures.space import Space
+from priorbounds.points.finite import align
 from priorbounds.points.functions import Term, Values, trapping
 from priorbounds.points.named import Points, show
+from priorbounds.points.source import Query
 
 #: Pure Python and LAPACK raise these where NumPy would return inf.
 _OVERFLOWS = ArithmeticError, np.linalg.LinAlgError
@@ -151,3 +153,12 @@ def bet_on(term: Term, space: Space, coordinates: Array) -> Values:
 
         found = _by_halves(rows, len(coordinates))
         return seen[0]._replace(rows=found)
+
+
+def quotients(query: Query, space: Space, coordinates: Array) -> Array:
+    """The rows of a query's bet, over its denominator if it has one."""
+    b = bet_on(query.b, space, coordinates)
+    if query.c is None:
+        return b.rows
+    c = bet_on(query.c, space, coordinates)
+    return np.asarray(np.divide(*align(b, b.rows, c, c.rows)[1:]))

@@ -67,6 +67,13 @@ class Nodes:
         usual = np.max(b, axis=1, initial=1.0, where=b < np.inf)
         return np.asarray(HEADROOM * np.minimum(usual, 1e160))[:, None]
 
+    @np.errstate(all="ignore")
+    def constant(self) -> Mask:
+        """Which quantities agree to ten digits wherever there is mass."""
+        b = self.raw[1][:, self.grid.notable]
+        low, high = b.min(axis=1, initial=np.inf), b.max(axis=1, initial=-np.inf)
+        return np.asarray(high - low < 1e-10 * np.abs(high))
+
     def usable(self, rows: Array, ceiling: Array) -> tuple[Array, Mask | None]:
         """Finite rows, and where they were not: where the bet overflowed, at nodes we chose."""
         beyond = ~(np.abs(rows) < ceiling)

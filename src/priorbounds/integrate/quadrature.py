@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -13,6 +14,7 @@ from priorbounds._types import Array, Mask
 from priorbounds.bounds.ratio import ratio
 from priorbounds.errors import AccuracyError
 from priorbounds.integrate import margins, sums
+from priorbounds.integrate.extremes import climbed
 from priorbounds.integrate.first import first_grid
 from priorbounds.integrate.grid import Grid, Review, converge
 from priorbounds.integrate.integrand import Integrand
@@ -28,6 +30,8 @@ from priorbounds.measures.pair import Pair
 from priorbounds.points.functions import Term, Values
 from priorbounds.points.payoffs import Answers, Optimum, Payoffs
 from priorbounds.points.source import Query
+
+_MOST_GRADED = 1000  # cuts on a line
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,14 @@ class Quadrature:
             )
             for measure in (pair.lower, upper)
         ]
+
+    @lazy
+    def _amid_mass(self) -> Array:
+        """The coordinates of the nodes that hold U's mass, if that is finite and on the reals."""
+        layout, grid, _ = self.first
+        sound = not (grid.verdicts[-1].any() or self.integrand.pair.space.has_integers)
+        held = sound & (grid.logs[-1] > grid.log_masses[-1, 0] - 20)
+        return layout.coordinates(grid).compress(held, axis=0)
 
     def _first_for(self, query: Query) -> tuple[Layout, Grid]:
         """The first grid or, where that serves as well, the margin of it that a bet lies along."""
@@ -117,7 +129,7 @@ class Quadrature:
         layout, grid, _ = self.first
         void = grid.log_masses[0].max() == -np.inf
         if query.needs == "members" and (void or self.integrand.pair.k == np.inf):
-            return self.supports[1].solve_over_support(query)
+            return self.supports[1].solve_over_support(query, self._amid_mass)
         nodes = Nodes(*((layout, grid) if graded else self._first_for(query)), query)
         rtol = attainable(self.rtol, self.loosest, np.nan_to_num(grid.log_masses[0, 0], neginf=0))
         run = _Run(self, nodes, max(rtol, 1e-3 * query.rough, query.noise))
@@ -134,7 +146,7 @@ class Quadrature:
             run.grade()
         return Solution(answers, run.payoffs, relative)
 
-    def solve_over_support(self, query: Query) -> Solution:
+    def solve_over_support(self, query: Query, starts: Array) -> Solution:
         """Where a member may sit on any one point, only the bet's least and greatest matter."""
         layout, grid, _ = self.first
         run = _Run(self, Nodes(layout, grid, query), self.rtol, void=True)
@@ -149,9 +161,11 @@ class Quadrature:
             run.look_at_extremes(review)
             if (grid := review.refined() or grid) is review.grid:
                 break
-        errors = np.where(
-            np.isfinite(last), moved + run.settling + 64 * np.spacing(np.abs(last)), 0.0
-        )
+        if len(starts):
+            run.climb(starts)
+            found = run.answers()
+        spacing = np.spacing(np.abs(found.values))
+        errors = np.where(np.isfinite(found.values), moved + run.settling + 64 * spacing, 0.0)
         return Solution(replace(found, errors=errors), run.payoffs, np.zeros(grid.count))
 
 
@@ -165,6 +179,7 @@ class _Run:
         nodes = self.steps.in_view()
         self.nodes, self.rtol, self.void, self.ceiling = nodes, rtol, void, nodes.ceiling()
         query, b = nodes.query, nodes.raw[1]
+        self.constant = nodes.constant().repeat(nodes.grid.count)
         lower, upper = nodes.grid.verdicts[[0, -1]] == Verdict.INFINITE
         self.opens = void or (query.needs == "members" and bool(np.any(upper & ~lower)))
 
@@ -172,7 +187,7 @@ class _Run:
         def ends(measure: int) -> Array:
             return (
                 quadrature.supports[measure]
-                .solve_over_support(replace(query, question=ratio))
+                .solve_over_support(replace(query, question=ratio), quadrature._amid_mass)
                 .answers.values
             )
 
@@ -224,10 +239,14 @@ class _Run:
         switches = (
             rows if optimum.smooth else nodes.unpadded(optimum.switch() if optimum.switch else gain)
         )
-        noises, sizes = [], []
+        noises, sizes, spares = [], [], self._spares(optimum).reshape(len(rows), -1)
         for i, (row, switch, mass) in enumerate(zip(rows, switches, masses, strict=True)):
             noise, size = review.judge(
-                row, self.rtol, None if optimum.smooth else switch, None if jumps else mass
+                row,
+                self.rtol,
+                None if optimum.smooth else switch,
+                None if jumps else mass,
+                spares[i],
             )
             if jumps:  # a quantile rests on a node, and the sum misses zero by up to its term
                 noise += review.hidden(np.abs(grid.by_problem(row)), self.rtol * size, switch)
@@ -240,14 +259,28 @@ class _Run:
             if doubtful is not None:
                 noise += np.abs(row) @ doubtful
             noises.append(noise)
-            sizes.append(size)
+            sizes.append(size + spares[i] / self.rtol)
         return np.concatenate(noises), np.concatenate(sizes)
 
+    def _spares(self, optimum: Optimum) -> Array:
+        """The error that is left in each sum of gains, where a bet is constant but for rounding.
+
+        The mixture that solves a game often is, and no cut would lower its error.
+        """
+        if optimum.switch is not None or not self.constant.any():
+            return np.zeros(len(optimum.value))
+        rounding = (2.0**-48 + 1e-3 * self.nodes.query.noise) * np.abs(optimum.value)
+        with np.errstate(all="ignore"):
+            spares = rounding / optimum.error(np.ones(len(rounding)))
+        return np.where((spares < np.inf) & self.constant, spares, 0.0)
+
     def grade(self) -> None:
-        review = Review(self.nodes.grid, np.ones(1, bool))
+        grid, review = self.nodes.grid, Review(self.nodes.grid, np.ones(1, bool))
         above = np.concatenate([optimum.gain() > 0 for optimum in self.optima])
-        review.levels[0][1].around(np.append(np.any(above[:, 1:] != above[:, :-1], axis=0), False))
-        self.solve(review.refined() or review.grid)
+        cuts = np.append(np.any(above[:, 1:] != above[:, :-1], axis=0), False) & grid.notable
+        if np.count_nonzero(cuts) < _MOST_GRADED * grid.inner.mesh.lines:
+            review.levels[0][1].around(cuts)
+        self.solve(review.refined() or grid)
 
     def look_at_extremes(self, review: Review) -> None:
         grid, payoffs = review.grid, self.payoffs
@@ -265,6 +298,21 @@ class _Run:
         review.levels[0][1].around(chosen)
         if grid.outer is not None:
             review.levels[1][1].around(grid.inner.by_line(chosen * 1.0) > 0)
+
+    def climb(self, starts: Array) -> None:
+        """Solve again, with the most extreme node of each row given any value found beyond it."""
+        nodes, b, c = self.nodes, self.payoffs.b.copy(), self.payoffs.c
+        usable = (nodes.grid.logs[-1] > -np.inf) & (c is None or c > 0)
+        with np.errstate(all="ignore"):
+            quotients = np.where(usable, b if c is None else b / c, np.nan)
+        for (row, own), sign in itertools.product(enumerate(quotients), (-1, 1)):
+            node = np.nan_to_num(sign * own, nan=-np.inf).argmax()
+            if sign * own[node] < self.ceiling.min():
+                best = climbed(nodes.layout.integrand, nodes.query, row, sign, starts)
+                if sign * own[node] < best < self.ceiling.min():
+                    b[row, node] = sign * best * (1 if c is None else c[row, node])
+        self.payoffs = replace(self.payoffs, b=b)
+        self.optima = nodes.query.question(self.payoffs)
 
     def answers(self) -> Answers:
         values = np.array([optimum.value for optimum in self.optima])

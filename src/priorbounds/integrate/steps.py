@@ -13,10 +13,9 @@ from priorbounds._core.mesh import Mesh
 from priorbounds._types import Array, Mask
 from priorbounds.integrate import islands, sums
 from priorbounds.integrate.grid import Grid, Review
-from priorbounds.integrate.integrand import Integrand, bet_on
+from priorbounds.integrate.integrand import Integrand, bet_on, quotients
 from priorbounds.integrate.nodes import Nodes
 from priorbounds.measures.space import Space
-from priorbounds.points.finite import align
 from priorbounds.points.functions import Term
 from priorbounds.points.source import Query
 
@@ -137,14 +136,7 @@ def turns(query: Query, space: Space, sweep: Array, axis: int) -> Array:
 
     With nodes there it is monotone between nodes, and so cannot pass a cut unseen.
     """
-
-    def at(coordinates: Array) -> Array:
-        b = bet_on(query.b, space, coordinates)
-        if query.c is None:
-            return b.rows
-        c = bet_on(query.c, space, coordinates)
-        return np.asarray(np.divide(*align(b, b.rows, c, c.rows)[1:]))
-
+    at = partial(quotients, query, space)
     if len(sweep) < 3:
         return np.empty(0)
     b = at(sweep)

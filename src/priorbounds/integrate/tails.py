@@ -190,7 +190,24 @@ class OpenEnds:
                 level, lines.mesh.ends[0, moved], np.clip(limit[moved], -ceiling, ceiling), b
             )
             settling = max(settling, step[chosen & np.isfinite(limit)].max(initial=0.0))
-        return settling
+        return (
+            settling
+            if self.every or self.grid.outer is None
+            else max(settling, self._cut_short(b, ceiling))
+        )
+
+    def _cut_short(self, b: Array, ceiling: float) -> float:
+        """How far b still moves along a plane's infinite mass where the density underflows.
+
+        That is infinite if it has not settled, since the mass may go on where floats do not.
+        """
+        infinite = self.upper_logs() == np.inf
+        seen = infinite & (self.grid.logs[-1] > self.grid.log_masses[0, 0] - 300)
+        if not seen.any():
+            return 0.0
+        whole, part = (np.array([x.min(), x.max()]) for x in (b[infinite], b[seen]))
+        moved = np.abs(whole - part)[np.abs(whole) < ceiling].max(initial=0.0)
+        return float(moved if moved < 1e-3 * max(np.abs(part).max(), 1) else np.inf)
 
 
 def _usual(lines: Lines) -> Mask:
