@@ -161,3 +161,27 @@ def test_a_mixture_whose_loss_is_constant_but_for_rounding():
     post = pb.MeasureInterval.around(stats.norm(), k=2)
     risk = post.bayes_risk(lambda d, t: d * np.sin(12 * t) + d * d / 4, [-0.3, 0.1])
     assert risk.upper == pytest.approx((0.25 * 0.3**2 + 0.75 * 0.1**2) / 4, abs=1e-9)
+
+
+@pytest.mark.parametrize(("k", "half"), [(1, 0.07), (1, 0.4), (2, 0.1)])
+def test_a_real_decision_with_a_window_for_its_loss(k, half):
+    law = stats.gamma(3)
+    best = half * (np.exp(half) + 1) / (np.exp(half) - 1)  # the density is the same at both ends
+    p = law.cdf(best + half) - law.cdf(best - half)
+    post = pb.MeasureInterval.around(law, k=k)
+    found = post.decide(lambda d, t: 1.0 * (np.abs(d - t) > half), pb.Real())
+    assert found.minimax == pytest.approx(best, abs=1e-4)
+    assert found.minimax_risk == pytest.approx(k * (1 - p) / (k * (1 - p) + p), abs=1e-9)
+    low, high = found.undominated
+    assert low - 1e-4 <= best <= high + 1e-4
+    assert k > 1 or high - low < 0.01
+
+
+@pytest.mark.parametrize("k", [1, 10])
+def test_the_undominated_decisions_of_a_pinball_loss_are_quantiles(k):
+    law, q = stats.t(3), 0.3
+    found = pb.MeasureInterval.around(law, k=k).decide(
+        lambda d, t: np.where(t > d, q * (t - d), (1 - q) * (d - t)), pb.Real()
+    )
+    ends = law.ppf([q / (q + k * (1 - q)), k * q / (k * q + 1 - q)])
+    assert found.undominated == pytest.approx(ends, abs=1e-6)

@@ -20,7 +20,7 @@ LossFunction: TypeAlias = Callable[[Any, Any], Any]
 #: A sum of losses, as pairs of a coefficient and a decision.
 Combination: TypeAlias = Sequence[tuple[float, Any]]
 T = TypeVar("T")
-_NOISE = 1e-8  # in the difference of the losses of two neighbouring decisions
+NOISE = 1e-8  # in the difference of the losses of two neighbouring decisions
 
 
 class Randomised(NamedTuple):
@@ -95,9 +95,9 @@ def settled(
         result, combinations = search(losses)
         if not source.adaptive:
             break
-        refined = source.payoffs(replace(mean_query(losses.loss, combinations), noise=_NOISE))
+        refined = source.payoffs(replace(mean_query(losses.loss, combinations), noise=NOISE))
         bounds = solve(refined.b, None, refined.scaled)[:2]
-        room = _NOISE * np.abs(bounds).max(axis=0)
+        room = NOISE * np.abs(bounds).max(axis=0)
         if bounds.shape == last.shape and np.all(np.abs(bounds - last) <= room):
             break
         losses, last = Losses(losses.loss, refined), bounds
