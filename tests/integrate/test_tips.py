@@ -88,3 +88,9 @@ def test_a_bound_is_not_where_an_infinite_strip_underflows(axis):
     assert tuple(post.mean(lambda t: np.tanh(t[:, axis]))) == pytest.approx((-1, 1))
     with pytest.raises(pb.AccuracyError, match="how far the bet goes"):
         post.mean(lambda t: t[:, axis])
+
+
+def test_a_density_at_a_pole_and_just_beside_it():
+    post = around(stats.norm(), k=2)
+    assert tuple(post.density(1e3, lambda t: 1e3 + t * t)) == (np.inf, np.inf)
+    assert post.density(1e-7, np.square).upper == pytest.approx(2 * stats.chi2.pdf(1e-7, 1), 1e-3)

@@ -17,6 +17,7 @@ from priorbounds.points.payoffs import Answers, Optimum, Payoffs
 from priorbounds.points.source import Query
 
 _OFFSETS = np.array([-2.0, -1, 1, 2])
+_MOST_SHRINKS = 7
 
 
 def densities(
@@ -101,14 +102,16 @@ def _differenced(
 ) -> Array:
     """Values and errors of both bounds, from steps that shrink until the density is straight."""
     last = np.full(2, np.nan)
-    for attempt in range(5):
+    for attempt in range(_MOST_SHRINKS + 1):
         (before, across, after), noise = slopes(x, step)
         bend, tilt = np.nan_to_num([before + after - 2 * across, after - before])
         steep = np.abs(tilt) > 0.05 * across + 2 * noise  # as at a jump, which no step resolves
-        if not np.any(steep | (np.abs(bend) > 1e-3 * across + 2 * noise)) or step < 1e-11 * abs(x):
+        if not np.any(steep | (np.abs(bend) > 1e-3 * across + 2 * noise)):
             break
-        if attempt == 4 and np.all(across >= 2 * last):  # a pole or an atom
-            return np.array([np.where(across > 0, np.inf, 0.0), np.zeros(2)])
+        if attempt == _MOST_SHRINKS or step < 1e-11 * abs(x):
+            if np.all(across >= 2 * last):  # a pole or an atom
+                return np.array([np.where(across > 0, np.inf, 0.0), np.zeros(2)])
+            break
         last, step = across, step / 8
     return np.array(
         [np.maximum(across - bend / 12, 0), np.abs(bend) / 4 + np.abs(tilt) * steep + noise]

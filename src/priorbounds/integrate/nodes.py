@@ -69,10 +69,15 @@ class Nodes:
 
     @np.errstate(all="ignore")
     def constant(self) -> Mask:
-        """Which quantities agree to ten digits wherever there is mass."""
-        b = self.raw[1][:, self.grid.notable]
-        low, high = b.min(axis=1, initial=np.inf), b.max(axis=1, initial=-np.inf)
-        return np.asarray(high - low < 1e-10 * np.abs(high))
+        """Which quantities agree to ten digits amid the mass, unless that is at a point."""
+
+        def within(rows: Array, share: float) -> Mask:
+            rows = rows[:, self.grid.notable]
+            low, high = rows.min(axis=1, initial=np.inf), rows.max(axis=1, initial=-np.inf)
+            return np.asarray(high - low < share * np.abs(high))
+
+        found = within(self.raw[1], 1e-10)
+        return found & (found.any() and not within(self.coordinates.T, 1e-6).any())
 
     def usable(self, rows: Array, ceiling: Array) -> tuple[Array, Mask | None]:
         """Finite rows, and where they were not: where the bet overflowed, at nodes we chose."""
