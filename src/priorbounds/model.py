@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -107,7 +108,10 @@ class Model:
     def payoffs(self, query: Query) -> Payoffs:
         if self.adaptive:
             return self.integrator.payoffs(query)
-        return self.sampler.points(self.sampler.first_size).payoffs(query)
+        sample = self.sampler.points(self.sampler.first_size)
+        with contextlib.suppress(AccuracyError):  # a search can do with that one
+            sample = self.sampler.solve(query)[1]
+        return sample.payoffs(query)
 
     def update(self, log_likelihood: Function, hints: Any) -> Model:
         return Model(self.pair.both(lambda m: m.update(log_likelihood, hints=hints)), self.settings)

@@ -288,3 +288,22 @@ def test_a_banana_that_a_second_mixture_would_seem_to_fit():
         for d in (4, 2)
     )
     assert np.all(scores(found, truth) < 3)
+
+
+def test_a_mixture_of_decisions_is_chosen_on_the_sample_that_judges_it():
+    def risk(post, first):
+        return (
+            post.with_k(100)
+            .given(lambda t: first(t) > 1)
+            .bayes_risk(lambda d, t: np.abs(d - first(t)), [0, 1, 2])
+        )
+
+    truth = risk(pb.MeasureInterval.around(stats.norm(), k=1), lambda t: t).upper
+    for seed in (2, 3):
+        found = risk(normal(5).using(rng=seed), lambda t: t[:, 0])
+        assert abs(found.upper - truth) < 3 * found.upper_error
+
+
+def test_an_interval_that_ends_at_a_wall_has_an_error_there():
+    found = normal(3).with_k(100).given(lambda t: t[:, 0] > 1).credible_interval(0.9, "theta[0]")
+    assert 0 < found.lower - 1 < 3 * found.lower_error

@@ -162,12 +162,12 @@ cdef int shortest_row(void* context, Py_ssize_t row, double* _scratch) noexcept 
     table.out[row], table.out[table.rows + row] = m.x[first], m.x[last]
     table.out[2 * table.rows + row] = 0.5 + (left_of(&m, first) - right_of(&m, last)) / 2 / m.budget
     if table.noise != NULL:
-        end_errors(table, row, &m, m.x[last] - m.x[first], left_of(&m, first))
+        end_errors(table, row, &m, first, last)
     return 0
 
 
 cdef void end_errors(
-    const Table* table, Py_ssize_t row, const Mixture* m, double width, double left
+    const Table* table, Py_ssize_t row, const Mixture* m, Py_ssize_t first, Py_ssize_t last
 ) noexcept nogil:
     """Standard errors for the ends, given the noise in the mass outside the interval.
 
@@ -175,8 +175,9 @@ cdef void end_errors(
     of this width with no more than the noise too much outside them span 2 D of left-tail mass,
     Chernoff's law gives the slide a standard deviation of 0.65 D^(4/3) / budget^(1/3).
     """
+    cdef double width = m.x[last] - m.x[first], left = left_of(m, first)
     cdef double noise = table.noise[row], least = left, most = left
-    cdef double tail, spread, shift, end, inward, outward
+    cdef double tail, spread, shift, end, inward, outward, spacing
     cdef Py_ssize_t i = 0, j = 0
     cdef int side
     while i < m.n and left_of(m, i) <= m.budget + noise:
@@ -194,7 +195,9 @@ cdef void end_errors(
         inward = fabs(end_at(m, side, tail + shift) - end)
         # Where the shift runs past the last draw, the true end may lie beyond them all.
         outward = fabs(end_at(m, side, tail - shift) - end) if tail > shift else 2 * inward
-        table.out[side * table.rows + row] = (inward + outward) / (2 * 1.96)
+        # However even a sample is, it places an end no better than its points lie there.
+        spacing = fabs(m.x[max(last - 2, first) if side else min(first + 2, last)] - end)
+        table.out[side * table.rows + row] = max((inward + outward) / (2 * 1.96), spacing)
 
 
 cdef Table table_of(

@@ -87,15 +87,15 @@ def settled(
 ) -> T:
     """The result of a search of the source's points.
 
-    Quadrature chooses its points for the bets in hand, so the search is repeated on the points
+    Quadrature and sampling choose points for the bets in hand, so the search is repeated on those
     chosen for the combinations that it found, until their bounds stand still.
     """
     last = np.array(np.nan)
     for _ in range(4):
         result, combinations = search(losses)
-        if not source.adaptive:
-            break
         refined = source.payoffs(replace(mean_query(losses.loss, combinations), noise=NOISE))
+        if refined.points is losses.payoffs.points:
+            break
         bounds = solve(refined.b, None, refined.scaled)[:2]
         room = NOISE * np.abs(bounds).max(axis=0)
         if bounds.shape == last.shape and np.all(np.abs(bounds - last) <= room):
