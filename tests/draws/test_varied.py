@@ -260,3 +260,14 @@ def test_a_real_pymc_fit():
                 2000, chains=2, cores=1, target_accept=0.99, random_seed=1, progressbar=False
             )
     assert_within_errors(pb.from_draws(fit, k=2, vary="tau").mean("theta[A]"), (5.7343, 6.8320))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_quantiles_of_a_count(seed):
+    rng = np.random.default_rng(seed)
+    a, even = rng.normal(size=20_000), stats.norm.ppf((np.arange(5000) + 0.5) / 5000)
+    post = pb.from_draws({"a": a, "b": rng.poisson(np.exp(np.tanh(a)))}, k=20, vary="a")
+    below = stats.poisson.cdf(np.arange(20)[:, None], np.exp(np.tanh(even)))
+    least, most = pb.mean_bounds(below, k=20, axis=1)
+    for q in (0.25, 0.5, 0.75):
+        assert_within_errors(post.quantile(q, "b"), (np.argmax(most >= q), np.argmax(least >= q)))

@@ -121,7 +121,7 @@ class Varied(Chains):
 
         sets, live = [np.zeros((2, *payoffs.b.shape), bool)], np.arange(len(payoffs.b))
         while len(live) and len(sets) <= _ROUNDS:
-            gain = optimum.gain()
+            gain = (optimum.onward or optimum.gain)()
             sets.append(sets[-1].copy())
             sets[-1][:, live] = self._smoother(gain[live]) > 0
             members = optimum.weights.member(False), scaled.member(sets[-1][0])

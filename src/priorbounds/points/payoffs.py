@@ -70,6 +70,7 @@ class Optimum:
     one may lie between L and U where the gain is zero. That of a ``smooth`` one is the same
     on both sides. One that is not ``judged`` is a by-product, and gets no error. Where no one of
     several members need decide the bound over their mixtures, ``among`` finds it from them.
+    Where a bound rests on an atom, ``onward()`` is any other gain that would move it further.
     """
 
     value: Array
@@ -82,6 +83,7 @@ class Optimum:
     smooth: bool = False
     judged: bool = True
     among: Callable[[Sequence[Array]], Optimum] | None = None
+    onward: Callable[[], Array] | None = None
 
     def unless(self, rows: Mask, value: Array | float) -> Optimum:
         """This optimum, but for rows whose bound is known exactly from the tails."""
