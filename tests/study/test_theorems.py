@@ -283,3 +283,10 @@ def test_a_sloping_bet_with_a_spike(width):
         for bet in (lambda t: t + stats.norm.pdf(t, 2.3, width), None)
     )
     assert found == pytest.approx(x + stats.norm.pdf(x, 2.3, np.hypot(1, width)), abs=1e-6)
+
+
+def test_an_infinite_k_leaves_the_whole_range_at_every_size():
+    prior = pb.MeasureInterval.around(stats.uniform(), k=np.inf)
+    study = pb.simulate(prior, pb.families.Bernoulli(), 0.3, sizes=[5, 50], replicates=3, rng=0)
+    assert study.lower == pytest.approx(np.zeros((3, 2)), abs=1e-9)
+    assert study.upper == pytest.approx(np.ones((3, 2)), abs=1e-9)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from priorbounds._types import Array
+from priorbounds.points.payoffs import sizes_of
 
 
 def widest_mixture(b: Array, members: Sequence[Array]) -> Array:
@@ -18,7 +19,7 @@ def widest_mixture(b: Array, members: Sequence[Array]) -> Array:
     """
     weights, rows = np.array(members), np.arange(len(b))
     x = b - b[:, :1]
-    x /= np.maximum(np.abs(x).max(axis=1, keepdims=True), np.finfo(float).tiny)
+    x /= sizes_of(x)
     mass, first, second = (np.einsum("mrp,rp->mr", weights, x**power) for power in range(3))
     mean = first / mass
     spread, gaps = second / mass - mean**2, np.square(mean - mean[:, None])

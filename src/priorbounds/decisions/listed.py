@@ -40,9 +40,8 @@ class Listed:
     def _medley(self) -> list[Combination]:
         """One sum with the steps and kinks of every loss, so that its points serve them all."""
         finite = np.flatnonzero(np.isfinite(self._means).all(axis=0)).tolist()
-        return [[(1 + i * 0.618034 % 1, self.decisions[i]) for i in finite]] * bool(
-            finite and self.source.adaptive
-        )
+        terms = [(1 + i * 0.618034 % 1, self.decisions[i]) for i in finite]
+        return [terms] if terms and self.source.adaptive else []
 
     def optimist(self) -> Any:
         """The decision with the least lower mean loss."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from priorbounds._threads import serial_blas
 from priorbounds._types import Array, Indices, Mask
+from priorbounds.points.payoffs import sizes_of
 
 _FOLDS = 10
 _KNOTS = {1: (7, 33), 2: (4, 8), 3: (3, 5)}  # along each axis, for a smooth fit and a sharp one
@@ -101,7 +102,7 @@ class Smoother:
         self._rungs: dict[int, list[_Fit]] = {}
 
     def _rung(self, level: int) -> list[_Fit]:
-        """The fits at one sharpness, each level twice the last. None are left past the draws'."""
+        """The fits at one level, twice as sharp as the last, or none if the draws are too few."""
         (d, n), weights = self._ranks.shape, self._weights
         knots, fits = (_KNOTS[d][1] - 1) * 2**level + 1, []
         if not level:
@@ -119,7 +120,7 @@ class Smoother:
 
         They are best near zero, since their sign is what chooses a member.
         """
-        size = np.maximum(np.abs(rows).max(axis=1, keepdims=True), np.finfo(float).tiny)
+        size = sizes_of(rows)
         rows = rows / size
         centre = np.average(rows, axis=1, weights=self._weights, keepdims=True)
         found = self._smoothest((rows - centre) * self._weights) + centre

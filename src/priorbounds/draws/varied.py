@@ -19,7 +19,7 @@ from priorbounds.draws.chains import MIN_BEYOND, Chains
 from priorbounds.draws.smoother import Smoother
 from priorbounds.points.functions import Parameters, Term
 from priorbounds.points.named import UNNAMED, Named, as_named
-from priorbounds.points.payoffs import Answers, Optimum, Payoffs
+from priorbounds.points.payoffs import Answers, Optimum, Payoffs, sizes_of
 from priorbounds.points.source import Query
 from priorbounds.points.weights import Scaled, Weights
 from priorbounds.results import Fault
@@ -138,22 +138,16 @@ def _values(optima: Sequence[Optimum]) -> Array:
     return np.array([optimum.value for optimum in optima])
 
 
-def _unit(rows: Array) -> Array:
-    return np.asarray(
-        rows / np.maximum(np.abs(rows).max(axis=1, keepdims=True), np.finfo(float).tiny)
-    )
-
-
 def _improves(gain: Array, old: Array, new: Array) -> Mask:
     """Whether the new member's mean gain is above the old one's by more than a little noise."""
-    gain = _unit(gain)
+    gain = gain / sizes_of(gain)
     before, after = (w / w.sum(axis=1, keepdims=True) * gain for w in np.broadcast_arrays(old, new))
     return np.asarray(np.sum(after - before, axis=1) > np.linalg.norm(after, axis=1) / 2)
 
 
 def _hangs_on_few(gain: Array, weights: Scaled, at_upper: Mask) -> Mask:
     """Whether raising a few gainful draws from L to U would outweigh a member's noise."""
-    gain = _unit(gain)
+    gain = gain / sizes_of(gain)
     raised = (weights.member(True) - weights.member(False)) * np.maximum(gain, 0)
     one = np.square(raised).sum(axis=1) / np.maximum(raised.sum(axis=1), np.finfo(float).tiny)
     noise = np.linalg.norm(weights.member(at_upper) * gain, axis=1)

@@ -68,10 +68,12 @@ class Quadrature:
 
     @lazy
     def _amid_mass(self) -> Array:
-        """The coordinates of the nodes that hold U's mass, if that is finite and on the reals."""
+        """The nodes that hold U's mass, if it is finite, on the reals and alone."""
         layout, grid, _ = self.first
         sound = not (grid.verdicts[-1].any() or self.integrand.pair.space.has_integers)
-        held = sound & (grid.logs[-1] > grid.log_masses[-1, 0] - 20)
+        held = (sound and self.integrand.likelihood is None) & (
+            grid.logs[-1] > grid.log_masses[-1, 0] - 20
+        )
         return layout.coordinates(grid).compress(held, axis=0)
 
     def _first_for(self, query: Query) -> tuple[Layout, Grid]:

@@ -16,6 +16,7 @@ from priorbounds.integrate.grid import Grid, Review
 from priorbounds.integrate.integrand import Integrand, bet_on, quotients
 from priorbounds.integrate.nodes import Nodes
 from priorbounds.measures.space import Space
+from priorbounds.measures.supports import Integer
 from priorbounds.points.functions import Term
 from priorbounds.points.source import Query
 
@@ -31,7 +32,7 @@ class Steps:
     def __init__(self, nodes: Nodes) -> None:
         integrand, query = nodes.layout.integrand, nodes.query
         self.first, self.stepped, self.jagged = nodes, False, False
-        self.scanned: Mesh | None = None  # the outer mesh whose lines have been
+        self.scanned: Mesh | None = None  # the last outer mesh whose lines were scanned
         self.inner = np.empty(0)  # where to sweep each inner line, if the bet has spikes on them
         self.terms = [term for term in (query.b, query.c) if term and callable(term.bet)]
         if integrand.likelihood is None and callable(query.b.bet):
@@ -137,7 +138,7 @@ def turns(query: Query, space: Space, sweep: Array, axis: int) -> Array:
     With nodes there it is monotone between nodes, and so cannot pass a cut unseen.
     """
     at = partial(quotients, query, space)
-    if len(sweep) < 3:
+    if len(sweep) < 3 or isinstance(space.axes[axis], Integer):
         return np.empty(0)
     b = at(sweep)
     rise = np.diff(b)

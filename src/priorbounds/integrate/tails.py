@@ -190,17 +190,15 @@ class OpenEnds:
                 level, lines.mesh.ends[0, moved], np.clip(limit[moved], -ceiling, ceiling), b
             )
             settling = max(settling, step[chosen & np.isfinite(limit)].max(initial=0.0))
-        return (
-            settling
-            if self.every or self.grid.outer is None
-            else max(settling, self._cut_short(b, ceiling))
-        )
+        return max(settling, self._cut_short(b, ceiling))
 
     def _cut_short(self, b: Array, ceiling: float) -> float:
         """How far b still moves along a plane's infinite mass where the density underflows.
 
         That is infinite if it has not settled, since the mass may go on where floats do not.
         """
+        if self.every or self.grid.outer is None:
+            return 0.0
         infinite = self.upper_logs() == np.inf
         seen = infinite & (self.grid.logs[-1] > self.grid.log_masses[0, 0] - 300)
         if not seen.any():

@@ -100,6 +100,11 @@ class Optimum:
 Question: TypeAlias = Callable[[Payoffs], Sequence[Optimum]]
 
 
+def sizes_of(rows: Array) -> Array:
+    """A positive column that scales each row into [-1, 1], where its squares cannot overflow."""
+    return np.asarray(np.maximum(np.abs(rows).max(axis=1, keepdims=True), np.finfo(float).tiny))
+
+
 def by_slope(slope: Array) -> Callable[[Array], Array]:
     """The error of a bound that the sum of gains crosses at this slope."""
     return lambda noise: noise / slope
