@@ -97,7 +97,7 @@ def digits(value: float, error: float) -> str:
     lead = math.floor(math.log10(abs(rounded))) if rounded else place
     if -5 <= lead < 9 and place <= 3:
         return f"{rounded:.{min(max(-place, 0), 15 - lead)}f}"
-    return f"{rounded:.{min(max(lead - place, 0), 15)}e}"
+    return f"{rounded:.{min(max(lead - place, 0), 15)}e}" if rounded else "0"
 
 
 def _with_error(value: float, error: float) -> str:
