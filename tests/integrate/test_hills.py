@@ -121,3 +121,19 @@ def test_a_bet_may_overflow_before_a_remote_posterior_has_begun_to_fall():
     )
     assert found[0].upper == pytest.approx(np.exp(0.5) / 2)
     assert found[1].upper == pytest.approx(np.sqrt(np.exp(0.72) - np.exp(0.36)))
+
+
+@pytest.mark.parametrize("k", [3, 5, 9, 20])
+def test_a_bet_that_flattens_as_it_crosses_its_cut(k):
+    def excess(cut, shift):
+        """k E(b - cut)+ - E(cut - b)+, for b = (t - shift)^3, from the normal's partial moments."""
+        z = shift + np.cbrt(cut)
+        above = (z * z + 2 - 3 * shift * z + 3 * shift**2) * stats.norm.pdf(z)
+        mean = -3 * shift - shift**3
+        return (k - 1) * (above + (mean - cut) * stats.norm.sf(z)) + mean - cut
+
+    post = pb.MeasureInterval.around(stats.norm(), k=k)
+    for cut in (1e-6, -1e-5, 1e-4, -1e-3, 1e-2):
+        shift = optimize.brentq(lambda x, cut=cut: excess(cut, x), 0, 3, xtol=1e-15)
+        found = post.mean(lambda t, shift=shift: (t - shift) ** 3)
+        assert abs(found.upper - cut) <= found.upper_error + 1e-14

@@ -21,7 +21,7 @@ cdef void crossing(
     const Terms* p, Py_ssize_t line, int first, int j, double cut, double* weights
 ) noexcept nogil:
     """The interpolator at the place after node j of a panel where b meets the cut."""
-    cdef int _, n = (<Rule>p.rule).n, top = p.measures - 1
+    cdef int attempt, n = (<Rule>p.rule).n, top = p.measures - 1
     cdef const double* b = p.b + line * (2 * n + 1) + first
     cdef const double* z = &(<Rule>p.rule).nodes[0]
     cdef int other = j + 2 if j < n // 2 else j - 1
@@ -29,15 +29,22 @@ cdef void crossing(
     cdef double bend = ((b[other] - b[j]) / (z[other] - z[j]) - rate) / (z[other] - z[j + 1])
     cdef double at = z[j] + (cut - b[j]) / rate
     at -= bend / rate * (at - z[j]) * (at - z[j + 1])
-    for _ in range(30):
-        at = min(max(at, z[j]), z[j + 1])
+    cdef double low = z[j], high = z[j + 1], slope, miss, before = 0, missed = 0
+    at = min(max(at, low), high)
+    for attempt in range(60):
         (<Rule>p.rule).interpolator(at, weights)
         leaves().product(weights, 1, n, row(p, top, 0, line) + first, &density)
         leaves().product(weights, 1, n, row(p, top, 1, line) + first, &gain)
-        step = (gain / density - cut) / (rate + bend * (2 * at - z[j] - z[j + 1]))
+        miss = gain / density - cut
+        # Secants take over from the parabola, which is far off where b flattens as it crosses.
+        slope = rate + bend * (2 * at - z[j] - z[j + 1])
+        step = miss * (at - before) / (miss - missed) if attempt else miss / slope
+        low, high = (low, at) if (miss > 0) == (rate > 0) else (at, high)
+        if miss and (attempt > 8 or not low <= at - step <= high):
+            step = at - (low + high) / 2
         if not fabs(density) * step * step > 1e-4 * p.tolerance:  # what is left to gain
             return
-        at -= step
+        before, missed, at = at, miss, at - step
 
 
 cdef void tally(
