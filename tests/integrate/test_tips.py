@@ -94,3 +94,12 @@ def test_a_density_at_a_pole_and_just_beside_it():
     post = around(stats.norm(), k=2)
     assert tuple(post.density(1e3, lambda t: 1e3 + t * t)) == (np.inf, np.inf)
     assert post.density(1e-7, np.square).upper == pytest.approx(2 * stats.chi2.pdf(1e-7, 1), 1e-3)
+
+
+@pytest.mark.parametrize("centre", [(0.83, -0.4), (-1.21, 0.7)])
+def test_a_slanted_region_that_lies_between_two_lines(centre):
+    found = around(PLANE, k=2).cdf(
+        1e-5, lambda t: np.square((t - centre) @ np.array([[1, 2], [0, 1]])).sum(axis=1)
+    )
+    p = 1e-5 / 2 * np.exp(-np.square(centre).sum() / 2)  # its area times the density
+    assert tuple(found) == pytest.approx((p / 2, 2 * p), rel=1e-4)

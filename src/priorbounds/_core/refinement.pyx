@@ -209,20 +209,24 @@ cdef class Cuts:
         The tip of a region crosses a line between two nodes, and no error would show it.
         """
         cdef const double* x = &self.mesh.xs[0]
-        cdef double left, right, bend, slope
-        cdef Py_ssize_t i, j
+        cdef double left, right, bend, slope, place
+        cdef Py_ssize_t i, j, before
         cdef const Element* e
+        cdef bint joined
         for i in range(self.mesh.size):
             e = &self.mesh.elements[i]
-            for j in range(e.first + 1, e.first + e.count - 1 if e.kind == CELL else 0):
-                if not (switch[j - 1] / switch[j] > 1 and switch[j + 1] / switch[j] >= 1):
+            joined = i > 0 and (e - 1).kind == CELL and (e - 1).b == e.a and (e - 1).line == e.line
+            for j in range(e.first + 1 - joined, e.first + e.count - 1 if e.kind == CELL else 0):
+                before = j - 1 - (j == e.first)  # two cells each have a node where they meet
+                if not (switch[before] / switch[j] > 1 and switch[j + 1] / switch[j] >= 1):
                     continue
-                left = (switch[j - 1] / switch[j] - 1) / (x[j] - x[j - 1])
+                left = (switch[before] / switch[j] - 1) / (x[j] - x[before])
                 right = (switch[j + 1] / switch[j] - 1) / (x[j + 1] - x[j])
-                bend = (left + right) / (x[j + 1] - x[j - 1])
-                slope = bend * (x[j] - x[j - 1]) - left
+                bend = (left + right) / (x[j + 1] - x[before])
+                slope = bend * (x[j] - x[before]) - left
                 if slope * slope > 2 * bend:  # it dips by more than half of the way to zero
-                    self.add(i, x[j] - slope / (2 * bend))
+                    place = x[j] - slope / (2 * bend)
+                    self.add(i - (joined and place < e.a), place)
 
     def applied(self, const double[:, ::1] f):
         """The finer mesh. `f` has a row of log densities for each measure, to size new cells."""

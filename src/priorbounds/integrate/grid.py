@@ -241,7 +241,13 @@ class Review:
         grid, cuts = self.grid, self.levels[0][1]
         switch = np.where(grid.notable & self.active[grid.problem], switch, np.nan)
         cuts.at_near_misses(switch)
-        if grid.outer is not None and not grid.inner.mesh.integer:
+        if grid.outer is None:
+            return
+        starts = grid.inner.mesh.starts[:-1]
+        low, high = np.fmin.reduceat(switch, starts), np.fmax.reduceat(switch, starts)
+        if not np.any((low <= 0) & (high > 0)):  # a whole region may lie between two lines
+            self.levels[1][1].at_near_misses(np.where(low > 0, low, high))
+        if not grid.inner.mesh.integer:
             cuts.at(*beyond_tips(grid.inner.mesh, switch, grid.line_problem))
 
 
@@ -262,7 +268,7 @@ def converge(grid: Grid, step: Step, active: Mask, most: int = 150) -> tuple[Gri
         nodes = grid.starts[1:] - grid.starts[:-1]
         active = active & (finer.starts[1:] - finer.starts[:-1] < limit)
         if rounds > 2:  # rounding in the user's function is a floor that more nodes do not lower
-            better = relative < best / 2
+            better = (relative < best / 2) | (relative > 1e-2)  # or something new has been found
             best, nodes_at_best = (
                 np.where(better, relative, best),
                 np.where(better, nodes, nodes_at_best),

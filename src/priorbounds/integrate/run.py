@@ -94,6 +94,7 @@ class Run:
             )
             if jumps:  # a quantile rests on a node, and the sum misses zero by up to its term
                 noise += review.hidden(np.abs(grid.by_problem(row)), self.rtol * size, switch)
+                noise *= len(review.levels)  # a cut across a plane errs alike on every line
             elif optimum.mixed:
                 noise += size * review.pinned(members[i] / mass[grid.problem], switch, self.rtol)
             if jumps or (self.rtol < 3e-6 and not optimum.smooth):
