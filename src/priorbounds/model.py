@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -108,9 +107,10 @@ class Model:
     def payoffs(self, query: Query) -> Payoffs:
         if self.adaptive:
             return self.integrator.payoffs(query)
-        sample = self.sampler.points(self.sampler.first_size)
-        with contextlib.suppress(AccuracyError):  # a search can do with that one
-            sample = self.sampler.solve(query)[1]
+        try:
+            _, sample = self.sampler.solve(query)
+        except AccuracyError:  # a search can do with the first sample
+            sample = self.sampler.points(self.sampler.first_size)
         return sample.payoffs(query)
 
     def update(self, log_likelihood: Function, hints: Any) -> Model:

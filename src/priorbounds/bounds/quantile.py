@@ -165,10 +165,14 @@ def _one_side(payoffs: Payoffs, levels: Array, side: int, mix: float = 1.0) -> l
         def gain() -> Array:
             return np.where(b <= x[:, None], sign * (1 - q), -sign * q)
 
-        among = partial(_quantile_among, payoffs, q, side)
-        found = Optimum(x, weights, gain, error, lambda: sign * (x[:, None] - b), among=among)
-        found = (
-            found if side else replace(found, onward=lambda: np.where(b < x[:, None], 1 - q, -q))
+        found = Optimum(
+            x,
+            weights,
+            gain,
+            error,
+            lambda: sign * (x[:, None] - b),
+            among=partial(_quantile_among, payoffs, q, side),
+            onward=None if side else lambda: np.where(b < x[:, None], 1 - q, -q),
         )
         if payoffs.tails is None or 0 < q < 1 or weights.void.all():
             return found
@@ -181,7 +185,7 @@ def _quantile_among(payoffs: Payoffs, q: float, side: int, members: Sequence[Arr
     """The furthest quantile of some members, the latest of any that tie."""
     latest, level, b = np.array(members[::-1]), np.array([q]), payoffs.b
     each = (replace(payoffs, weights=Weights(member)) for member in latest)
-    ends = np.array([_one_side(own, level, side)[0].value for own in each])
+    ends = np.array([_search(own, _for_rows(level, own), side, 1.0)[0] for own in each])
     best = ends.argmax(axis=0) if side else ends.argmin(axis=0)
     weights = Weights(latest[best, np.arange(len(b))])
     return _one_side(replace(payoffs, weights=weights), level, side)[0]

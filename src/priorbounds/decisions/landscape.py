@@ -16,10 +16,7 @@ import numpy as np
 from priorbounds._lazy import lazy
 from priorbounds._types import Array
 from priorbounds.decisions.game import solve_game
-from priorbounds.decisions.losses import (
-    Losses,
-    Randomised,
-)
+from priorbounds.decisions.losses import Losses, Randomised
 from priorbounds.measures.supports import Real
 from priorbounds.points.named import Named
 

@@ -110,7 +110,8 @@ class Continuous:
         def beaten(d: float) -> float:
             """The least that a rival saves, for each unit of its distance."""
             pairs = [(land.near(d, side, share), land.near(d, -side, share))]
-            pairs += [(d, safest)] * (not land.convex and abs(d - safest) > share * land.span)
+            if not land.convex and abs(d - safest) > share * land.span:
+                pairs.append((d, safest))
             terms = [
                 [(1 / abs(own - rival), own), (-1 / abs(own - rival), rival)]
                 for own, rival in pairs

@@ -86,7 +86,8 @@ class Varied(Chains):
         if query.needs == "lower":
             scores = self._smoother(payoffs.b)
             crossed, whole = (query.question(replace(payoffs, score=score)) for score in scores)
-            values, scant = _values(crossed), ~np.isfinite(_values(crossed))
+            values = _values(crossed)
+            scant = ~np.isfinite(values)
         else:
             if payoffs.scaled.infinite is not None:
                 raise ValueError("With vary, k must be finite and the lower prior must have mass.")
