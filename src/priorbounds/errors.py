@@ -37,3 +37,10 @@ def warn_unreliable(message: str) -> None:
     while frame and frame.f_code.co_filename.startswith(os.path.dirname(__file__) + os.sep):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, ReliabilityWarning, stacklevel=level)
+
+
+def no_marginal(where: str) -> ImproperError:
+    return ImproperError(
+        f"The bet has no marginal: with it held in the range, the mass is infinite as {where}. "
+        "Take the marginal of the parameter that diverges, or bound that with .given(...)."
+    )

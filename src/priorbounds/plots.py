@@ -241,7 +241,7 @@ def marginal(found: Marginal, ax: Axes | None = None) -> Axes:
     """See `Marginal.plot`."""
     axes: Axes = _axes(ax)
     low, high = np.divide(found.band(found.x), np.log(10))
-    low = np.where(low > -np.inf, low, np.min(low[low > -np.inf]))  # open to the foot of the plot
+    low, high = np.clip([low, high], low[low > -np.inf].min(), high[high < np.inf].max())
     axes.fill_between(found.x, low, high, color=_INK, alpha=0.3, lw=0, label="95% band")
     axes.plot(found.x, found.values / np.log(10), color=_INK, lw=1.2)
     axes.set(xlabel=_text(found.label), ylabel="log10 density, relative to the mode")

@@ -20,6 +20,55 @@ def test_a_monotone_bet_is_on_its_own_scale():
         found.log_density(41)
 
 
+@pytest.mark.parametrize(
+    ("law", "between"),
+    [
+        (stats.t(3, 2, 0.01), (-1e18, 1e18)),
+        (stats.gamma(0.3), (1e-30, 40)),
+        (stats.gamma(0.3), (0, 40)),
+        (stats.invgamma(2, scale=0.01), (1e-4, 1e12)),
+        (stats.beta(2, 0.5), (0, 1)),
+    ],
+)
+@pytest.mark.parametrize("plane", [False, True])
+def test_a_range_that_is_vast_or_ends_near_a_pole(law, between, plane):
+    measure = pb.product(a=law, b=stats.norm()) if plane else law
+    found = pb.marginal(measure, "a" if plane else None, between=between)
+    tails = np.geomspace(1e-12, 0.5, 400)
+    x = np.append(law.ppf(tails), law.isf(tails))
+    x = x[(x > between[0]) & (x < between[1])]
+    low, high = found.band(x) - law.logpdf(x)
+    assert low.max() <= high.min()
+    x = law.ppf([0.01, 0.3, 0.9])
+    assert np.ptp(found.log_density(x) - law.logpdf(x)) < 1e-3
+    again = pb.MeasureInterval.around(found.as_measure(), k=1).using(rtol=1e-5)
+    median = again.given(lambda t: (t > between[0]) & (t < between[1])).quantile(0.5)
+    assert law.cdf(median.lower) == pytest.approx(0.5, abs=1e-4)
+
+
+def test_an_end_is_judged_at_its_own_scale():
+    found = pb.marginal(stats.invgamma(2, scale=0.01), between=(1e-4, 1e4))
+    assert found.ends == ("falling", "falling")
+
+
+def test_a_narrow_term_and_a_jump_are_traced():
+    def stepped(t):
+        return 2 * (t > 0.7) - np.abs(t)
+
+    spike = stats.norm(1.234, 1e-7)
+    found = pb.marginal(pb.Measure(stepped) + spike, between=(-50, 50))
+    x = np.append(1.234 + 1e-7 * np.arange(-9, 10), 0.7 + np.array([-1e-7, -1e-11, 1e-11, 1e-7]))
+    truth = np.logaddexp(stepped(x), spike.logpdf(x))
+    assert np.ptp(found.log_density(x) - truth) < 1e-3
+
+
+def test_a_bet_that_is_flat_has_no_density_there():
+    with pytest.raises(ValueError, match="flat at 0"):
+        pb.marginal(stats.norm(), lambda t: t - np.clip(t, -1, 1), between=(-2, 2))
+    found = pb.marginal(stats.norm(), lambda t: t - np.clip(t, -1, 1), between=(0, 2))
+    assert_within_band(found, lambda x: -((x + 1) ** 2) / 2, 1e-3)
+
+
 def test_two_parameters_by_quadrature():
     def density(p):
         return -9 * np.log(p["sigma"]) - (7 + 4 * (p["mu"] - 1.25) ** 2) / p["sigma"] ** 2

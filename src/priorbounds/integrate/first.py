@@ -9,6 +9,7 @@ import numpy as np
 from priorbounds._types import Array
 from priorbounds.errors import AccuracyError
 from priorbounds.integrate import islands, sums
+from priorbounds.integrate.axis import axis_of
 from priorbounds.integrate.grid import Grid
 from priorbounds.integrate.integrand import Integrand, NoMassError
 from priorbounds.integrate.layout import Layout, first_lines, first_plane, layout_of
@@ -166,6 +167,27 @@ def line_masses(integrand: Integrand, axis: int, x: Array) -> tuple[Array, Array
         errors + grid.verdicts[0],
         layout.where_infinite(grid, 0) * int(infinite),
     )
+
+
+def line_probes(integrand: Integrand, axis: int) -> tuple[Array, Array]:
+    """Places that show the shape of a coordinate's marginal, and three that span its mass.
+
+    Those are its median, between two remote quantiles. Without a finite mass they are all 1.
+    """
+    plane = integrand.pair.space.size == 2
+    try:
+        _, grid, _ = first_grid(integrand, 1e-4, None, 1 - axis if plane else None)
+    except (ValueError, AccuracyError):  # outside the range that is wanted, it owes us nothing
+        return axis_of(integrand.pair.space.axes[axis], (), (), (), 1).x, np.ones(3)
+    lines = grid.outer or grid.inner
+    with np.errstate(invalid="ignore"):
+        moves = np.abs(np.diff(lines.f[0])) > 1e-5
+    x = lines.mesh.x[np.append(moves, False) | np.append(False, moves)]
+    x = x[np.diff(x, prepend=-np.inf) > 1e-14 * np.abs(x)]  # cells each have a node where they meet
+    if grid.verdicts.any():
+        return x, np.ones(3)
+    below = np.exp(lines.f[0] + lines.log_weights[0] - lines.log_masses[0]).cumsum()
+    return x, lines.mesh.x[below.searchsorted([1e-9, 0.5, 1 - 1e-9])]
 
 
 def _regions(pair: Pair) -> Regions:

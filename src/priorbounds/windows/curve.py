@@ -90,8 +90,11 @@ class Marginal:
     @lazy
     def _slopes(self) -> Array:
         """Those of the estimate, with zero for one that is within its error, or under 2% in all."""
-        found = np.zeros(2)
-        for share in _ENDS:
+        found, shares = np.zeros(2), list(_ENDS)
+        finest = np.diff(self.coarse)[[0, -1]].min() / np.ptp(self.x)
+        while shares[-1] > 128 * finest:  # steps are far finer where the curve bends sharply
+            shares.append(shares[-1] / 8)
+        for share in shares:
             slopes = self._outward_slopes(self.x, self.values[None], share)[0]
             noise = self._outward_slopes(self.coarse, self.wiggles, share)
             least = 4 * np.sqrt(np.mean(np.square(noise), axis=0)) + 0.02 / (share * np.ptp(self.x))
@@ -123,10 +126,11 @@ class Marginal:
         Answers from it include the band's error, and are unreliable where the tails decide them,
         or a stretch that no draws reached.
         """
+        low, high = np.clip(self._seen, *self.x[self.half_widths < np.inf][[0, -1]]).tolist()
         density = EstimatedDensity(
-            self.x, self.values, self.coarse, self.wiggles, self._slopes, self._seen
+            self.x, self.values, self.coarse, self.wiggles, self._slopes, (low, high)
         )
-        return Measure(density, self.support, hints=[*self.between, *self._seen])
+        return Measure(density, self.support, hints=[*self.between, low, high])
 
     def plot(self, ax: Any = None) -> Any:
         """The density on a log scale, with its band. Takes and returns matplotlib Axes."""
