@@ -12,7 +12,7 @@ from priorbounds._core import runtime  # noqa: F401
 _PUBLIC = {
     "": ["asymptotic", "families", "plots"],
     "arrays": ["mean_bounds", "ratio_bounds"],
-    "calibration": ["covering_k"],
+    "covering": ["covering_k"],
     "draws.files": ["read_draws"],
     "errors": ["AccuracyError", "ImproperError", "ReliabilityWarning"],
     "interval": ["MeasureInterval"],

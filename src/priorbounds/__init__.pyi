@@ -3,7 +3,7 @@ from priorbounds import families as families
 from priorbounds import plots as plots
 from priorbounds.arrays import mean_bounds as mean_bounds
 from priorbounds.arrays import ratio_bounds as ratio_bounds
-from priorbounds.calibration import covering_k as covering_k
+from priorbounds.covering import covering_k as covering_k
 from priorbounds.draws.files import read_draws as read_draws
 from priorbounds.errors import AccuracyError as AccuracyError
 from priorbounds.errors import ImproperError as ImproperError

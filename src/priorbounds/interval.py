@@ -24,10 +24,10 @@ from priorbounds.bounds import (
 from priorbounds.bounds.credible import shortest_interval
 from priorbounds.bounds.density import Densities
 from priorbounds.bounds.variance import variance
-from priorbounds.calibration import pair_from_quantiles
 from priorbounds.decisions import risk
 from priorbounds.decisions.losses import LossFunction
 from priorbounds.draws.ranking import ranking
+from priorbounds.elicitation import pair_from_quantiles
 from priorbounds.integrate.settings import Settings
 from priorbounds.measures.measure import Measure
 from priorbounds.measures.pair import Pair

@@ -46,11 +46,13 @@ cdef Decay decay_at(Mesh mesh, Py_ssize_t end, const double* f, double noise) no
     cdef double slack = 1e-9 + (4 * noise + rounding + 2 * ulp(x) / reach(mesh.piece(e), x)) / width
     cdef bint level = rate <= slack or rate < min(1e-4, 0.3 * (before - rate))
     # A rate that is still changing may yet change sign, as that of 1 / (t log t) tends to 0.
-    cdef bint turning = (rate + 3 * (rate - before) > 0) != (rate > 0)
+    # But past 1e154 squares overflow, and a sum may lose its heaviest term in one step.
+    cdef bint lost = rate > 0.5 and reach(mesh.piece(e), x) > 1e154
+    cdef bint turning = (rate + 3 * (rate - before) > 0) != (rate > 0) and not lost
     if level and not (turning and rate < -0.05):
         return Decay(nodes[0], INFINITE, rate)
     # Under 1 / (t log^a t), 1 / rate grows by 1 / a for each unit of s, and the mass needs a > 1.
-    cdef bint fading = before - rate > 0.3 * (width + earlier) * rate * before + 1e-3 * slack
+    cdef bint fading = before - rate > 0.3 * (width + earlier) * rate * fabs(before) + 1e-3 * slack
     return Decay(nodes[0], UNDETERMINED if level or turning or fading else FINITE, rate)
 
 

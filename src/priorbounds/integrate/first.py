@@ -16,6 +16,7 @@ from priorbounds.integrate.layout import Layout, first_lines, first_plane, layou
 from priorbounds.integrate.lines import Verdict
 from priorbounds.integrate.poles import find_pole
 from priorbounds.integrate.regions import Regions
+from priorbounds.integrate.underflow import refuse_underflow
 from priorbounds.measures.pair import Pair
 
 _MOST_POLES, _MOST_PEAKS = 8, 16
@@ -94,6 +95,8 @@ class _Leads:
             summed = sums.on_line if grid.outer is None else sums.on_plane
             grid, error = summed(layout, grid, error)
         nodes = layout.coordinates(grid)
+        if alone:
+            refuse_underflow(integrand, nodes, grid.logs[-1])
         proper = not grid.verdicts[0].any() and np.isfinite(grid.log_masses).all()
         if not (alone and proper and (masses := islands.masses_of(grid, integrand.pair.atoms))):
             return grid, error

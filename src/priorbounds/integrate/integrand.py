@@ -32,7 +32,7 @@ class NoMassError(ValueError):
         return cls(
             "There is no mass: the log density is -inf at every point tried, such as "
             f"{show(points, index)}. If it is positive only on a small set, or was given one, "
-            "pass a point of that in hints."
+            "pass a point of that in hints. If it is the log of a product, sum the logs instead."
         )
 
 

@@ -104,7 +104,7 @@ class Steps:
         new, self.scanned = (outer.mesh.origin < 0) | (self.scanned is None), outer.mesh
         among = nodes.grid.notable & new[inner.mesh.line]
         if not len(self.inner):
-            _scan(review, nodes, among, 4000 * int(new.sum()))
+            _scan(review, nodes, among, min(4000 * int(new.sum()), 2**25))
             return
         along, mesh = nodes.layout.field(outer), inner.mesh
         for line in np.unique(mesh.line[among]).tolist():

@@ -190,7 +190,10 @@ def _stop_at_artefacts(
         last, after = f[lines, probes[0]], f[lines[:, None], probes[1:]]
         ends = ~np.isfinite(after).any(axis=1)
         kinds = {"nan": after[:, 0] != -np.inf, "cliff": ends & (after[:, 0] == -np.inf)}
-        kinds["underflow"] = kinds["cliff"] & (last < -200)
+        before = max(rung - 1, 0)  # what rises faster than any usual power is no tail yet
+        rise = last - f[lines, axis.ladders[ladder, before]]
+        steep = rise > 30 * np.abs(axis.rung_widths[ladder, before])
+        kinds["underflow"] = kinds["cliff"] & (last < -200) & ~steep
         for kind, chosen in kinds.items():
             if chosen.any():
                 place, distance = axis.x[probes[1]], axis.distances[ladder, rung + 1]

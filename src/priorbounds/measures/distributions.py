@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from priorbounds._lazy import lazy
 from priorbounds._types import Array
 from priorbounds.measures.supports import Integer, Real
 
@@ -17,8 +18,18 @@ class DistributionDensity:
     method: str
     summed: int
 
+    @lazy
+    def _function(self) -> Any:
+        """SciPy's Laplace underflows in its tails, but its asymmetric one does not."""
+        own = self.distribution
+        if getattr(getattr(own, "dist", None), "name", None) == "laplace":
+            from scipy.stats import laplace_asymmetric
+
+            own = laplace_asymmetric(1, *own.args, **own.kwds)
+        return getattr(own, self.method)
+
     def __call__(self, points: Array) -> Array:
-        values = np.asarray(getattr(self.distribution, self.method)(points))
+        values = np.asarray(self._function(points))
         return np.asarray(values.sum(axis=tuple(range(-self.summed, 0))).reshape(len(points)))
 
     def medians(self) -> list[Array]:

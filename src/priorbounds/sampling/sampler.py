@@ -16,6 +16,7 @@ from priorbounds._types import Array, Mask
 from priorbounds.errors import AccuracyError, improper
 from priorbounds.integrate.integrand import Integrand, NoMassError, bet_on
 from priorbounds.integrate.settings import MAX_SIZE, Settings
+from priorbounds.integrate.underflow import refuse_underflow
 from priorbounds.points.functions import Term
 from priorbounds.points.payoffs import Answers, Optimum, Payoffs
 from priorbounds.points.source import Query
@@ -179,8 +180,19 @@ class Sampler:
         plan = plan or self._plan
         if (plan, size) not in self._samples:
             with Progress("sampling", None, "stage"):
-                self._samples[plan, size] = plan(size, self._rng(3, size))
+                drawn = plan(size, self._rng(3, size))
+            self._check_edges(drawn)
+            self._samples[plan, size] = drawn
         return self._samples[plan, size]
+
+    def _check_edges(self, drawn: Weighted) -> None:
+        """Some points are moved outwards too, since tempering leaves none past a cliff."""
+        z, logs = (x[:: 1 + len(drawn.z) // 1000] for x in (drawn.z, drawn.logs[-1]))
+        beyond = 4 * z - 3 * np.median(z, axis=0)
+        dead = beyond[self.target(beyond)[-1] == -np.inf]
+        x, log_jacobian = self.target.coordinates(np.vstack([z, dead]))
+        inside = np.isfinite(log_jacobian)
+        refuse_underflow(self.integrand, x[inside], np.append(logs, [-np.inf] * len(dead))[inside])
 
     def points(self, size: int, plan: _Plan | None = None) -> Sample:
         pair, drawn = self.integrand.pair, self.weighted(size, plan)

@@ -1,8 +1,8 @@
-"""Choosing the class: from alternative priors, or from an expert's ranges for quantiles."""
+"""A class from an expert's ranges for quantiles."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,79 +10,10 @@ import numpy as np
 
 from priorbounds import _checks
 from priorbounds._types import Array
-from priorbounds.bounds.ratio import ratio
-from priorbounds.integrate.settings import Settings
 from priorbounds.measures.distributions import distribution_parts
-from priorbounds.measures.measure import Measure, as_measure, on_one_space
+from priorbounds.measures.measure import Measure
 from priorbounds.measures.pair import Pair
 from priorbounds.measures.supports import Real
-from priorbounds.model import Model
-from priorbounds.points.functions import Term
-from priorbounds.points.source import Query
-
-_UNBOUNDED = 700.0  # a log ratio past this is no float
-
-
-@dataclass(frozen=True)
-class Covering:
-    """The least ``k`` that covers some priors, or ``inf`` if none does; and the ``reason``."""
-
-    k: float
-    reason: str
-
-    def __float__(self) -> float:
-        return self.k
-
-
-def covering_k(base: Any, alternatives: Iterable[Any]) -> Covering:
-    """The least k for which the class around ``base`` holds each of some other priors.
-
-    That is the greatest ratio of an alternative's density to the base's, over the least. The
-    priors may have one or two parameters.
-
-    Examples
-    --------
-    >>> from scipy import stats
-    >>> round(covering_k(stats.cauchy(0, 5), [stats.cauchy(0, 10)]).k, 6)
-    4.0
-    """
-    others = [as_measure(prior, "Each alternative") for prior in alternatives]
-    if not others:
-        raise ValueError("alternatives is empty. Give at least one prior.")
-    spans = [_log_span(*on_one_space([as_measure(base, "base"), other])) for other in others]
-    worst = int(np.argmax(spans))
-    if spans[worst] < _UNBOUNDED:
-        return Covering(
-            float(np.exp(spans[worst])), f"It is set by alternative {worst}, {others[worst]}."
-        )
-    return Covering(
-        np.inf,
-        f"No k covers alternative {worst}, {others[worst]}: its ratio to the base tends to 0 or to "
-        "infinity. Use MeasureInterval.envelope of the priors, "
-        "or restrict them all with .given(...).",
-    )
-
-
-def _log_span(base: Measure, other: Measure) -> float:
-    """The range of the log ratio, which is that of its mean when k is infinite."""
-    if base.atoms or other.atoms:
-        raise ValueError("Priors with point masses have no ratio of densities.")
-    usual: list[float] = []
-
-    def log_ratio(points: Any) -> Array:
-        below = base.log_density(points)
-        gap = other.log_density(points) - below
-        usual.append(float(np.nan_to_num(gap[np.argmax(below)])))
-        # Far out, the difference of two huge logarithms is only their rounding.
-        noise = (
-            (np.abs(below) > 1e7)
-            & np.isfinite(gap)
-            & (np.abs(gap - usual[0]) < 50 + 1e-13 * np.abs(below))
-        )
-        return np.asarray(np.clip(np.where(noise | np.isnan(gap), usual[0], gap), -1e6, 1e6))
-
-    model = Model(Pair.around(base + other, np.inf), Settings("quadrature", seed=0))
-    return float(np.ptp(model.answer(Query(ratio, Term(log_ratio))).values))
 
 
 @dataclass(frozen=True)

@@ -5,24 +5,6 @@ from scipy import stats
 import priorbounds as pb
 
 
-def test_covering_k():
-    found = pb.covering_k(stats.halfcauchy(0, 5), [stats.halfcauchy(0, 10), stats.halfcauchy(0, 1)])
-    assert (found.k, "alternative 1" in found.reason) == (pytest.approx(25), True)
-    assert pb.covering_k(stats.cauchy(), [stats.cauchy(1)]).k == pytest.approx(
-        ((1 + 5**0.5) / 2) ** 4
-    )
-    tilted = pb.Measure(lambda t: stats.norm.logpdf(t) + np.tanh(t))
-    assert pb.covering_k(stats.norm(), [tilted, stats.norm()]).k == pytest.approx(np.e**2)
-
-
-@pytest.mark.parametrize(
-    "other", [stats.norm(0.1), stats.norm(0, 1.01), stats.cauchy(), stats.expon()]
-)
-def test_no_k_covers(other):
-    found = pb.covering_k(stats.norm(), [other])
-    assert (found.k, "envelope" in found.reason) == (np.inf, True)
-
-
 @pytest.mark.parametrize("shapes", [{}, {"upper": stats.t(3)}, {"lower": stats.lognorm(0.6)}])
 def test_an_elicited_class_just_holds_the_ranges(shapes):
     ranges = {0.1: (1, 2), 0.5: (3, 4), 0.9: (5, 8)}

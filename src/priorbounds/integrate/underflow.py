@@ -1,0 +1,57 @@
+"""Refuse a density that is cut off amid its mass because it is the log of an underflowed number.
+
+The least floats are 1, 2, 3 and so on units, so its log rises from -inf in ever smaller stairs.
+A true end of a support has none.
+"""
+
+import numpy as np
+
+from priorbounds._types import Array
+from priorbounds.integrate.integrand import Integrand
+from priorbounds.points.named import show
+
+_STAIRS = 8
+_SECTIONS, _BACK = np.linspace(0, 1, 65)[:, None], np.geomspace(1e-10, 1e6, 6000)[:, None]
+_NOTABLE = 25  # how far under the top a log density may still matter
+
+
+@np.errstate(all="ignore")
+def refuse_underflow(integrand: Integrand, nodes: Array, logs: Array) -> None:
+    """``logs`` are the log masses of the nodes under U. The nearest zero on each side is tried."""
+    dead = nodes.compress(logs == -np.inf, axis=0)
+    if not 0 < len(dead) < len(nodes) or integrand.pair.space.has_integers:
+        return
+    top = nodes[logs.argmax()]
+    offsets = (dead - top) / (np.ptp(nodes[logs > logs.max() - _NOTABLE], axis=0) + 1e-300)
+    distances = np.where(integrand.admitted(dead), np.abs(offsets).max(axis=1), np.inf)
+    for _ in range(2):
+        if not distances[nearest := np.nan_to_num(distances, nan=np.inf).argmin()] < 100:
+            return
+        if (cliff := _cliff(integrand, top, dead[nearest])) is not None:
+            raise ValueError(
+                "The log density, with its likelihoods, underflows to -inf at "
+                f"{show(integrand.pair.space.points(cliff[None]), 0)}, where there is still mass. "
+                "Some part is the log of a number under 5e-324. Compute that on the log scale, "
+                "with logpdf and a sum in place of pdf and a product."
+            )
+        distances[offsets @ offsets[nearest] > 0] = np.inf
+
+
+def _cliff(integrand: Integrand, top: Array, dead: Array) -> Array | None:
+    """The last point with a density between two, if it has some mass and has the stairs."""
+    live, peak, back = top, integrand(top[None])[-1, 0], top - dead
+    for _ in range(7):
+        points = live + (dead - live) * _SECTIONS
+        heights = integrand(points)[-1]
+        first = int(np.argmin(heights > -np.inf))
+        if not (first and heights[first - 1] > peak - _NOTABLE):
+            return None
+        live, dead = points[first - 1], points[first]
+    if not integrand.overflows(live[None], np.zeros(1, np.intp), "under"):
+        return None
+    way = back / np.abs(back).max() * np.abs([live, live - top]).max()
+    points, space = live + way * _BACK, integrand.pair.space
+    rises = np.diff(integrand(points[space.contains(space.points(points))])[-1])
+    jumps = rises[1:-1] - (rises[:-2] + rises[2:]) / 2
+    stairs = jumps[jumps > 0.03][:_STAIRS]
+    return live if len(stairs) == _STAIRS and stairs[0] > 2.5 * stairs[-1] else None
