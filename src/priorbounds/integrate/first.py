@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,13 +11,13 @@ from priorbounds._types import Array
 from priorbounds.errors import AccuracyError
 from priorbounds.integrate import islands, sums
 from priorbounds.integrate.axis import axis_of
+from priorbounds.integrate.cliffs import borders_mass, refuse_underflow
 from priorbounds.integrate.grid import Grid
-from priorbounds.integrate.integrand import Integrand, NoMassError
+from priorbounds.integrate.integrand import Integrand, NoMassError, UndefinedError
 from priorbounds.integrate.layout import Layout, first_lines, first_plane, layout_of
 from priorbounds.integrate.lines import Verdict
 from priorbounds.integrate.poles import find_pole
 from priorbounds.integrate.regions import Regions
-from priorbounds.integrate.underflow import refuse_underflow
 from priorbounds.measures.pair import Pair
 
 _MOST_POLES, _MOST_PEAKS = 8, 16
@@ -30,6 +31,20 @@ def first_grid(
     ``swept`` is a sweep that has been made already, and has found no islands. ``inner``
     is the axis along which a plane's inner lines must run, if that matters.
     """
+    try:
+        return _first_grid(integrand, rtol, swept, inner)
+    except UndefinedError as error:  # as from 0 log(1 - p), in a tail where p has rounded to 1
+        if error.saturated and integrand.likelihood is None and not integrand.flat:
+            with contextlib.suppress(ValueError, AccuracyError):
+                found = _first_grid(replace(integrand, forgiving=True), rtol, swept, inner)
+                if not borders_mass(integrand, found[1], found[0].coordinates(found[1])):
+                    return found
+        raise
+
+
+def _first_grid(
+    integrand: Integrand, rtol: float, swept: islands.Sweep | None, inner: int | None
+) -> tuple[Layout, Grid, Array]:
     pair, regions = integrand.pair, _regions(integrand.pair)
     leads, finest = _Leads(integrand, rtol, regions.seeds, swept), 4 if integrand.fineness else 1
     fineness = integrand.fineness + integrand.flat

@@ -255,9 +255,14 @@ class Review:
 Step = Callable[[Review], Array]
 
 
-def converge(grid: Grid, step: Step, active: Mask, most: int = 150) -> tuple[Grid, Array]:
-    """Refine until no step asks for more, the error stops falling, or there are too many nodes."""
-    limit = 600_000 if grid.outer is None else 6_000_000
+def converge(
+    grid: Grid, step: Step, active: Mask, most: int = 150, minor: Mask | bool = False
+) -> tuple[Grid, Array]:
+    """Refine until no step asks for more, the error stops falling, or there are too many nodes.
+
+    Far fewer are too many for a ``minor`` problem.
+    """
+    limit = np.where(minor, 1500, 600_000 if grid.outer is None else 6_000_000)
     best, nodes_at_best = np.array(np.inf), np.array(0)
     for rounds in range(1, most + 1):
         review = Review(grid, active)
@@ -278,7 +283,7 @@ def converge(grid: Grid, step: Step, active: Mask, most: int = 150) -> tuple[Gri
     return grid, relative
 
 
-def for_mass(grid: Grid, rtol: float) -> tuple[Grid, Array]:
+def for_mass(grid: Grid, rtol: float, minor: Mask | bool = False) -> tuple[Grid, Array]:
     """The grid refined for the mass of each measure, and the relative error of that."""
 
     def step(review: Review) -> Array:
@@ -294,4 +299,4 @@ def for_mass(grid: Grid, rtol: float) -> tuple[Grid, Array]:
             worst = np.maximum(worst, noise / np.maximum(size, 1e-300))
         return worst
 
-    return converge(grid, step, np.ones(grid.count, bool))
+    return converge(grid, step, np.ones(grid.count, bool), minor=minor)

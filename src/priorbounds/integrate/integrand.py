@@ -36,17 +36,25 @@ class NoMassError(ValueError):
         )
 
 
+class UndefinedError(ValueError):
+    """The density is NaN or infinite. It is ``saturated`` if a number in it reached 0 or inf."""
+
+    saturated = False
+
+
 @dataclass(eq=False)
 class Integrand:
     """A batch of ``count`` pairs of measures, which differ by a ``likelihood(points, problem)``.
 
-    If ``flat``, every positive density is replaced by 1, which leaves only the supports.
+    If ``flat``, every positive density is replaced by 1, which leaves only the supports. If
+    ``forgiving``, one that is NaN or infinite is replaced by 0.
     """
 
     pair: Pair
     count: int = 1
     likelihood: Callable[[Points, Indices], Array] | None = None
     flat: bool = False
+    forgiving: bool = False
     _known: dict[bytes, Array] = field(default_factory=dict, init=False, compare=False)
 
     @property
@@ -86,6 +94,7 @@ class Integrand:
             shared = self.likelihood(points, problem)
             rows = [log_product(row, shared) for row in f]
             f = np.array(rows) if len(rows) > 1 else rows[0][None]
+        f = np.where(f < np.inf, f, -np.inf) if self.forgiving else f
         return np.where(np.isfinite(f), 0.0, f) if self.flat else f
 
     def admitted(self, coordinates: Array, row: int = -1) -> Mask:
@@ -110,14 +119,19 @@ class Integrand:
             f"{self.pair.space.labels[axis]} = {place:g}. Centre and scale the parameters."
         )
 
-    def undefined(self, coordinates: Array, problem: int) -> ValueError:
+    def undefined(self, coordinates: Array, problem: int) -> UndefinedError:
         """The error for a point at which the density is NaN or infinite."""
         value = self(coordinates[None], np.array([problem])).max()
-        return ValueError(
+        saturated = self.overflows(coordinates[None], np.array([problem]), "divide", "over")
+        error = UndefinedError(
             f"The log density, with its likelihoods, is {'NaN' if np.isnan(value) else value} at "
             f"{show(self.pair.space.points(coordinates[None]), 0)}. It must be a number or -inf "
             f"throughout the support, {self.pair.space}: narrow that, or give a pole in hints."
+            + " If a chance has rounded to 0 or 1 there, work on the log scale."
+            * saturated
         )
+        error.saturated = saturated
+        return error
 
 
 def _by_halves(evaluate: Callable[[slice], Array], n: int) -> Array:

@@ -17,6 +17,8 @@ from priorbounds.integrate.regions import Regions
 from priorbounds.integrate.survey import NOISE, Field, survey
 from priorbounds.measures.supports import Integer
 
+_MINOR, _DEAD = 35, 700  # how far under the heaviest line's log mass
+
 
 @dataclass(frozen=True)
 class _Across:
@@ -40,16 +42,23 @@ class _Across:
                 (along.coordinates(grid.inner.failures[[i]], np.array([i]))[0], line[i])
             )
         self.doubts.append(bool(doubted.any()))
-        vague = (error > 1e-3) & ~doubted & (grid.log_masses[-1] > -1e6) | _too_narrow(
-            grid.inner, along
-        )
-        return np.where(failed | vague | (doubted & self.wary), np.nan, grid.log_masses)
+        vague = (error > 1e-3) & ~doubted & (grid.log_masses[-1] > -1e6)
+        vague = vague & ~self.layout.minor(grid.inner, along) | _too_narrow(grid.inner, along)
+        masses = np.where(failed | vague | (doubted & self.wary), np.nan, grid.log_masses)
+        self.layout.tops[:] = _heaviest(self.layout.tops, line, masses)
+        return masses
 
     def boundaries(self) -> tuple[Indices, Array]:
         return NO_BOUNDARIES  # they are among the probes of the axis
 
     def is_artefact(self, x: float, lines: Indices, row: int, distance: float, kind: str) -> Mask:
         return np.full(len(lines), abs(np.log10(distance)) > (5 if kind == "nan" else 100))
+
+
+def _heaviest(tops: Array, problem: Indices, log_masses: Array) -> Array:
+    """The greatest log masses so far, by measure and problem, once those of more lines are in."""
+    np.fmax.at((tops := tops.copy()).T, problem, log_masses.T)
+    return tops
 
 
 def _too_narrow(lines: Lines, along: Along) -> Mask:
@@ -84,6 +93,14 @@ class Layout:
     inner_axis: int
     rtol: float
     dense: Array | None
+    tops: Array  # by measure and problem, the log mass of the survey's heaviest inner line
+
+    def minor(self, lines: Lines, along: Along, depth: float = _MINOR) -> Mask | bool:
+        """The inner lines with next to no mass, where functions are often noisy by rounding."""
+        if along.place is None:
+            return False
+        tops = _heaviest(self.tops, along.problem, lines.log_masses)
+        return np.asarray((lines.log_masses <= tops[:, along.problem] - depth).all(axis=0))
 
     def field(self, outer: Lines | None) -> Along:
         if outer is None:
@@ -132,11 +149,25 @@ def _bulk(lines: Lines, rtol: float) -> Cuts:
     return cuts
 
 
+def _cut_short(lines: Lines, axis: Axis) -> Mask:
+    """The lines whose mass is in doubt only because they overflow long before they end."""
+    nodes, verdicts = lines.end_verdicts(lines.f[-1])
+    endless = np.isinf(axis.pieces.ravel()[np.where(lines.mesh.ends[1] > 0, -1, 0)])
+    early = endless & (np.abs(np.log(np.abs(lines.mesh.x[nodes]) + 1e-300)) < 20)
+    line, count = lines.mesh.line[nodes], lines.mesh.lines
+    doubts, others = (np.bincount(line, verdicts * x, count) > 0 for x in (early, ~early))
+    return np.asarray(doubts & ~others)
+
+
 def first_lines(layout: Layout, along: Along, rtol: float) -> tuple[Grid, Array]:
     lines = Lines(**vars(survey(layout.axes[along.axis], len(along.problem), along)))
     if layout.integrand.flat:  # the probes show a support better than cells sized for its mass
         return Grid(_OnField(along), lines), np.zeros(len(along.problem))
-    return for_mass(Grid(_OnField(along), lines.refined(_bulk(lines, rtol), along)), rtol)
+    if along.place is not None and lines.verdicts.any():
+        lost = layout.minor(lines, along, _DEAD) & _cut_short(lines, layout.axes[along.axis])
+        lines = replace(lines, f=np.where(lost[lines.mesh.line], -np.inf, lines.f))
+    lines = lines.refined(_bulk(lines, rtol), along)
+    return for_mass(Grid(_OnField(along), lines), rtol, layout.minor(lines, along))
 
 
 def first_plane(layout: Layout) -> tuple[Grid, Array]:
@@ -181,4 +212,5 @@ def layout_of(
         breaks = (*np.unique(hints[~np.isnan(hints)]).tolist(), *found_breaks)
         digits = 300 if len(axes) == inner_axis else 80  # an inner scale may be an outer's cube
         axes.append(axis_of(support, breaks, pair.atoms, tuple(more.tolist()), fineness, digits))
-    return Layout(integrand, axes, inner_axis, rtol, regions.dense(inner_axis))
+    tops = np.full((1 + (pair.k is None), integrand.count), -np.inf)
+    return Layout(integrand, axes, inner_axis, rtol, regions.dense(inner_axis), tops)

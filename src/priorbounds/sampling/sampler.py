@@ -16,13 +16,13 @@ from priorbounds._types import Array, Mask
 from priorbounds.errors import AccuracyError, improper
 from priorbounds.integrate.integrand import Integrand, NoMassError, bet_on
 from priorbounds.integrate.settings import MAX_SIZE, Settings
-from priorbounds.integrate.underflow import refuse_underflow
 from priorbounds.points.functions import Term
 from priorbounds.points.payoffs import Answers, Optimum, Payoffs
 from priorbounds.points.source import Query
 from priorbounds.points.weights import Weights
 from priorbounds.results import Fault, reasons
 from priorbounds.sampling import importance, rays
+from priorbounds.sampling.edges import check_edges
 from priorbounds.sampling.importance import GROUPS, Weighted
 from priorbounds.sampling.mixture import Mixture
 from priorbounds.sampling.modes import Mode, find_modes
@@ -181,18 +181,9 @@ class Sampler:
         if (plan, size) not in self._samples:
             with Progress("sampling", None, "stage"):
                 drawn = plan(size, self._rng(3, size))
-            self._check_edges(drawn)
+            check_edges(self.target, drawn)
             self._samples[plan, size] = drawn
         return self._samples[plan, size]
-
-    def _check_edges(self, drawn: Weighted) -> None:
-        """Some points are moved outwards too, since tempering leaves none past a cliff."""
-        z, logs = (x[:: 1 + len(drawn.z) // 1000] for x in (drawn.z, drawn.logs[-1]))
-        beyond = 4 * z - 3 * np.median(z, axis=0)
-        dead = beyond[self.target(beyond)[-1] == -np.inf]
-        x, log_jacobian = self.target.coordinates(np.vstack([z, dead]))
-        inside = np.isfinite(log_jacobian)
-        refuse_underflow(self.integrand, x[inside], np.append(logs, [-np.inf] * len(dead))[inside])
 
     def points(self, size: int, plan: _Plan | None = None) -> Sample:
         pair, drawn = self.integrand.pair, self.weighted(size, plan)

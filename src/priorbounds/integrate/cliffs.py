@@ -1,12 +1,9 @@
-"""Refuse a density that is cut off amid its mass because it is the log of an underflowed number.
-
-The least floats are 1, 2, 3 and so on units, so its log rises from -inf in ever smaller stairs.
-A true end of a support has none.
-"""
+"""Where float64 cuts a density off, by underflow or by NaN: whether any mass is lost there."""
 
 import numpy as np
 
 from priorbounds._types import Array
+from priorbounds.integrate.grid import Grid
 from priorbounds.integrate.integrand import Integrand
 from priorbounds.points.named import show
 
@@ -17,7 +14,10 @@ _NOTABLE = 25  # how far under the top a log density may still matter
 
 @np.errstate(all="ignore")
 def refuse_underflow(integrand: Integrand, nodes: Array, logs: Array) -> None:
-    """``logs`` are the log masses of the nodes under U. The nearest zero on each side is tried."""
+    """Raise if a density ends amid its mass because it is the log of an underflowed number.
+
+    ``logs`` are the log masses of the nodes under U. The nearest zero on each side is tried.
+    """
     dead = nodes.compress(logs == -np.inf, axis=0)
     if not 0 < len(dead) < len(nodes) or integrand.pair.space.has_integers:
         return
@@ -38,7 +38,10 @@ def refuse_underflow(integrand: Integrand, nodes: Array, logs: Array) -> None:
 
 
 def _cliff(integrand: Integrand, top: Array, dead: Array) -> Array | None:
-    """The last point with a density between two, if it has some mass and has the stairs."""
+    """The last point with a density between two, if it has some mass and ends by underflow.
+
+    The least floats are 1, 2, 3 and so on units, so their logs rise in ever smaller stairs.
+    """
     live, peak, back = top, integrand(top[None])[-1, 0], top - dead
     for _ in range(7):
         points = live + (dead - live) * _SECTIONS
@@ -55,3 +58,26 @@ def _cliff(integrand: Integrand, top: Array, dead: Array) -> Array | None:
     jumps = rises[1:-1] - (rises[:-2] + rises[2:]) / 2
     stairs = jumps[jumps > 0.03][:_STAIRS]
     return live if len(stairs) == _STAIRS and stairs[0] > 2.5 * stairs[-1] else None
+
+
+@np.errstate(all="ignore")
+def borders_mass(integrand: Integrand, grid: Grid, nodes: Array) -> bool:
+    """Whether a node where the density is not a number lies next to one that may matter.
+
+    A tail must have fallen by so much that the fourth power of the distance would not revive it.
+    """
+    inner, line = grid.inner, grid.inner.mesh.line
+    logs, f = grid.logs[-1], inner.f[-1]
+    undefined = f == -np.inf
+    undefined[undefined] = ~(integrand(nodes[undefined]) < np.inf).all(axis=0)
+    beside = np.zeros(len(f), bool)
+    beside[1:] = undefined[:-1] & (line[1:] == line[:-1])
+    beside[:-1] |= undefined[1:] & (line[1:] == line[:-1])
+    depth = f[inner.heaviest(logs)][line] - f
+    if grid.outer is not None:
+        across = grid.outer.f[-1]
+        lost = (across == -np.inf) & (inner.by_line(undefined * 1.0) > 0)
+        beside |= (np.convolve(lost, np.ones(3), "same") > 0)[line]
+        depth += (across[line[logs.argmax()]] - across)[line]
+    distances = np.abs(nodes - nodes[logs.argmax()]) / np.ptp(nodes[logs > logs.max() - 5], axis=0)
+    return bool(np.any(beside & (depth < _NOTABLE + 4 * np.log1p(distances.max(axis=1)))))
