@@ -117,3 +117,11 @@ def test_overflow_on_a_line_far_from_the_mass_does_not_make_a_plane_improper():
     prior = around(stats.norm(0, [10, 5]), k=2)
     truth = prior.update(pb.families.LogisticRegression(design).likelihood(y)).std("theta[1]")
     assert tuple(prior.update(logistic).std("theta[1]")) == pytest.approx(tuple(truth), rel=1e-6)
+
+
+def test_a_censored_outlier_whose_chance_rounds_to_0():
+    def log_likelihood(t):
+        return -50 * t * t + np.log(1 - special.ndtr(8.5 - t))
+
+    with pytest.raises(ValueError, match=r"underflows.*logsf"):
+        around(pb.lebesgue(), k=2).update(log_likelihood).mean()

@@ -13,7 +13,7 @@ _NOTABLE = 25  # how far under the top a log density may still matter
 
 
 @np.errstate(all="ignore")
-def refuse_underflow(integrand: Integrand, nodes: Array, logs: Array) -> None:
+def refuse_underflow(integrand: Integrand, nodes: Array, logs: Array, rtol: float) -> None:
     """Raise if a density ends amid its mass because it is the log of an underflowed number.
 
     ``logs`` are the log masses of the nodes under U. The nearest zero on each side is tried.
@@ -27,37 +27,40 @@ def refuse_underflow(integrand: Integrand, nodes: Array, logs: Array) -> None:
     for _ in range(2):
         if not distances[nearest := np.nan_to_num(distances, nan=np.inf).argmin()] < 100:
             return
-        if (cliff := _cliff(integrand, top, dead[nearest])) is not None:
+        if (cliff := _cliff(integrand, top, dead[nearest], rtol)) is not None:
             raise ValueError(
                 "The log density, with its likelihoods, underflows to -inf at "
                 f"{show(integrand.pair.space.points(cliff[None]), 0)}, where there is still mass. "
-                "Some part is the log of a number under 5e-324. Compute that on the log scale, "
-                "with logpdf and a sum in place of pdf and a product."
+                "Some part is the log of a number that has rounded to 0. Work on the log scale, "
+                "as with logpdf and a sum in place of pdf and a product, or logsf for 1 - cdf."
             )
         distances[offsets @ offsets[nearest] > 0] = np.inf
 
 
-def _cliff(integrand: Integrand, top: Array, dead: Array) -> Array | None:
+def _cliff(integrand: Integrand, top: Array, dead: Array, rtol: float) -> Array | None:
     """The last point with a density between two, if it has some mass and ends by underflow.
 
-    The least floats are 1, 2, 3 and so on units, so their logs rise in ever smaller stairs.
+    The least floats are 1, 2, 3 and so on units, as is 1 - p near 0. So their logs rise in stairs
+    that get lower and narrower.
     """
     live, peak, back = top, integrand(top[None])[-1, 0], top - dead
     for _ in range(7):
         points = live + (dead - live) * _SECTIONS
         heights = integrand(points)[-1]
         first = int(np.argmin(heights > -np.inf))
-        if not (first and heights[first - 1] > peak - _NOTABLE):
+        if not (first and heights[first - 1] > peak + np.log(rtol / 10)):
             return None
         live, dead = points[first - 1], points[first]
-    if not integrand.overflows(live[None], np.zeros(1, np.intp), "under"):
-        return None
     way = back / np.abs(back).max() * np.abs([live, live - top]).max()
     points, space = live + way * _BACK, integrand.pair.space
-    rises = np.diff(integrand(points[space.contains(space.points(points))])[-1])
+    inside = space.contains(space.points(points))
+    rises = np.diff(integrand(points[inside])[-1])
     jumps = rises[1:-1] - (rises[:-2] + rises[2:]) / 2
-    stairs = jumps[jumps > 0.03][:_STAIRS]
-    return live if len(stairs) == _STAIRS and stairs[0] > 2.5 * stairs[-1] else None
+    if len(stairs := np.flatnonzero(jumps > 0.03)[:_STAIRS]) < _STAIRS:
+        return None
+    heights, places = jumps[stairs], _BACK[inside, 0][stairs]
+    narrowing = places[0] > 2 * (places[-1] - places[-4]) / 3
+    return live if narrowing and heights[0] > 2.5 * heights[-1] else None
 
 
 @np.errstate(all="ignore")

@@ -111,7 +111,7 @@ class _Leads:
             grid, error = summed(layout, grid, error)
         nodes = layout.coordinates(grid)
         if alone:
-            refuse_underflow(integrand, nodes, grid.logs[-1])
+            refuse_underflow(integrand, nodes, grid.logs[-1], self.rtol)
         proper = not grid.verdicts[0].any() and np.isfinite(grid.log_masses).all()
         if not (alone and proper and (masses := islands.masses_of(grid, integrand.pair.atoms))):
             return grid, error

@@ -21,7 +21,8 @@ def check_edges(target: Target, drawn: Weighted) -> None:
     dead = beyond[heights == -np.inf]
     x, log_jacobian = target.coordinates(np.vstack([z, dead]))
     inside = np.isfinite(log_jacobian)
-    refuse_underflow(target.integrand, x[inside], np.append(logs, [-np.inf] * len(dead))[inside])
+    masses = np.append(logs, [-np.inf] * len(dead))
+    refuse_underflow(target.integrand, x[inside], masses[inside], _MOST_LOST)
     undefined = ~(heights < np.inf) & np.isfinite(logs + target.coordinates(beyond)[1])
     if undefined.any():
         shares = np.exp(logs[undefined] - np.logaddexp.reduce(logs))
