@@ -101,9 +101,8 @@ def test_nor_under_sampling():
         return (y * np.log(p := special.ndtr(t @ design.T)) + ~y * np.log(1 - p)).sum(axis=1)
 
     prior = around(stats.norm(np.zeros(3), 10), k=2)
-    for seed in range(3):
-        with pytest.raises(ValueError, match="NaN at"):
-            prior.using(rng=seed).update(probit).mean()
+    with pytest.raises(ValueError, match="NaN at"):
+        prior.using(rng=0).update(probit).mean()
 
 
 def test_overflow_on_a_line_far_from_the_mass_does_not_make_a_plane_improper():

@@ -31,6 +31,12 @@ class Mode:
     frame: Array
     height: float
     converged: bool = False
+    neck: int | None = None  # a coordinate whose marginal is greatest here, though no mode is
+
+    @property
+    def central(self) -> bool:
+        """Whether it lies amid the mass, with a frame to match. A failed climb may end anywhere."""
+        return self.converged or self.neck is not None
 
     @property
     def log_mass(self) -> float:
@@ -68,10 +74,10 @@ def _derivatives(f: LogDensity, mode: Mode, cross: bool) -> tuple[Array, Array]:
         return (ahead[:d] - behind[:d]) / (2 * _STEP), hessian
 
 
-def climb(f: LogDensity, mode: Mode, known: list[Mode]) -> Mode | None:
+def climb(f: LogDensity, mode: Mode, known: list[Mode], steps: int = 80) -> Mode | None:
     """The mode above a start, or where the climb gave up; None if it is among those ``known``."""
     d, walls, scaled = len(mode.place), 0, bool(known)
-    for step in range(80):
+    for step in range(steps):
         cross = scaled and (not known or step > 5 or d <= 8)
         gradient, hessian = _derivatives(f, mode, cross)
         if not np.isfinite(hessian).all():
@@ -80,6 +86,7 @@ def climb(f: LogDensity, mode: Mode, known: list[Mode]) -> Mode | None:
             if (walls := walls + 1) > 12:
                 break
             continue
+        hessian = hessian.clip(-1e100, 1e100)
         curvature, axes = np.linalg.eigh(hessian) if cross else (np.diag(hessian), np.eye(d))
         scales = np.clip(np.abs(curvature), 1e-3, 1e6) ** -0.5
         slope = scales * (gradient @ axes)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from priorbounds._types import Array, Mask
+from priorbounds.sampling import funnels
 from priorbounds.sampling.modes import Mode
 from priorbounds.sampling.target import Target
 
@@ -76,7 +77,7 @@ def probe(
     axes = np.linalg.svd(mode.frame).U
     # The width along each coordinate with the others fixed. A flat one has none, so gets 1.
     unit = 1 / np.linalg.norm(np.linalg.pinv(mode.frame, rcond=0), axis=0).clip(1e-100)
-    unit = unit if mode.converged else np.minimum(unit, 1.0)
+    unit = unit if mode.central else np.minimum(unit, 1.0)
     straight = np.vstack([np.eye(d), axes.T, mode.place + 1e-300])
     scattered = rng.standard_normal((_CONES, d)) * unit
     directions = np.vstack([straight, -straight, scattered])
@@ -91,11 +92,13 @@ def probe(
     # A ray shows nothing unless it goes well past the mode's own width or, where a climb failed
     # and may have ended deep in a funnel, past any ordinary width.
     moved = rays.places[:, -1] - mode.place
-    if mode.converged:
+    if mode.central:
         far = np.linalg.norm(np.linalg.solve(mode.frame, moved.T), axis=0) > 20
     else:
         far = np.any(np.abs(moved) > np.where(target.constrained, 30, 1e4), axis=1)
-    level = np.flatnonzero((slopes > _LEVEL) & far)
+    # Nor does one that soars far under the mode, as when it nears another branch of a ridge.
+    soars = (slopes > 100) & ~(rays.heights[:, -3:] > mode.height).any(axis=1)
+    level = np.flatnonzero((slopes > _LEVEL) & far & ~soars)
     for ray in level[np.argsort(-slopes[level])][:12]:
         offsets = 0.3 * rng.standard_normal((8, d)) * unit / np.sqrt(d)
         tube = target.raw((rays.places[ray] + offsets[:, None]).reshape(-1, d))[row].reshape(8, -1)
@@ -106,6 +109,10 @@ def probe(
             and np.isfinite(heights[ray]).sum() > 0.6 * np.isfinite(rays.heights[ray]).sum()
         ):
             return Probe(_describe(target, directions[ray] / unit), False, rays)
+    if among is None and d > 1:
+        way = funnels.endless(lambda z: target(z)[row], mode, target.constrained)
+        if way is not None:
+            return Probe(_describe(target, way), False, rays)
     return Probe(None, len(level) > 0 or not mode.converged, rays)
 
 

@@ -21,7 +21,7 @@ from priorbounds.points.payoffs import Answers, Optimum, Payoffs
 from priorbounds.points.source import Query
 from priorbounds.points.weights import Weights
 from priorbounds.results import Fault, reasons
-from priorbounds.sampling import importance, rays
+from priorbounds.sampling import funnels, importance, rays
 from priorbounds.sampling.edges import check_edges
 from priorbounds.sampling.importance import GROUPS, Weighted
 from priorbounds.sampling.mixture import Mixture
@@ -93,7 +93,10 @@ class Sampler:
                 if near:
                     found.append(near)
                     continue
-            found.append(find_modes(partial(_row, self.target, row), starts, self._rng(0, row)))
+            f = partial(_row, self.target, row)
+            found.append(own := find_modes(f, starts, self._rng(0, row)))
+            if own and not own[0].converged:
+                own[0] = funnels.recentred(f, own[0], self.target.constrained)
         if not found[-1]:
             self._explain_no_mass()
         if not found[0] or pair.k == np.inf:
@@ -163,7 +166,7 @@ class Sampler:
         """Around each mode. A failed climb may end anywhere, so the origin serves too."""
         d, starts = self.target.size, []
         for mode in (mode for modes in self.modes for mode in modes):
-            if mode.converged:
+            if mode.central:
                 starts.append(
                     replace(mode, frame=3 * mode.frame, height=-np.linalg.slogdet(mode.frame)[1])
                 )
