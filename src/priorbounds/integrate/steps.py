@@ -188,8 +188,8 @@ def _scan(review: Review, nodes: Nodes, among: Mask, budget: int) -> bool:
     places = x[left, None] + (x[left + 1] - x[left])[:, None] * np.linspace(0, 1, each)
     places = np.round(places) if mesh.integer else places
     flat = along.coordinates(places.ravel(), np.repeat(mesh.line[left], each))
-    b = _rows(nodes.query.b, space, flat)
-    steps = np.abs(np.diff(b.reshape(-1, *places.shape))) > 0
+    b = _rows(nodes.query.b, space, flat).reshape(-1, *places.shape)
+    steps = np.abs(np.diff(b)) > 1e-11 * np.abs(b[..., 1:])  # a constant may jitter by rounding
     counts = np.count_nonzero(steps, axis=2, keepdims=True)
     gap, step = np.nonzero(np.any(steps & (counts <= each // 2), axis=0))  # not slopes
     both = places[gap[:, None], step[:, None] + np.arange(2)].ravel()
