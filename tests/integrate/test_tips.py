@@ -96,7 +96,7 @@ def test_a_density_at_a_pole_and_just_beside_it():
     assert post.density(1e-7, np.square).upper == pytest.approx(2 * stats.chi2.pdf(1e-7, 1), 1e-3)
 
 
-@pytest.mark.parametrize("centre", [(0.83, -0.4), (-1.21, 0.7)])
+@pytest.mark.parametrize("centre", [(0.83, -0.4), (-1.21, 0.7), (0.37, 1.3)])
 def test_a_slanted_region_that_lies_between_two_lines(centre):
     found = around(PLANE, k=2).cdf(
         1e-5, lambda t: np.square((t - centre) @ np.array([[1, 2], [0, 1]])).sum(axis=1)

@@ -243,12 +243,25 @@ class Review:
         cuts.at_near_misses(switch)
         if grid.outer is None:
             return
-        starts = grid.inner.mesh.starts[:-1]
-        low, high = np.fmin.reduceat(switch, starts), np.fmax.reduceat(switch, starts)
-        if not np.any((low <= 0) & (high > 0)):  # a whole region may lie between two lines
-            self.levels[1][1].at_near_misses(np.where(low > 0, low, high))
+        if not (np.any(switch > 0) and np.any(switch <= 0)):
+            self._close_in(np.nan_to_num(np.abs(switch), nan=np.inf, posinf=np.inf))
         if not grid.inner.mesh.integer:
             cuts.at(*beyond_tips(grid.inner.mesh, switch, grid.line_problem))
+
+    @np.errstate(invalid="ignore")
+    def _close_in(self, gaps: Array) -> None:
+        """A whole region may lie between two lines of a plane, in a pit of the gaps to the cut."""
+        (inner, cuts), (_, across) = self.levels
+        lowest = inner.heaviest(-gaps)
+        floors, best = gaps[lowest], int(gaps[lowest].argmin())
+        walls = gaps.take(lowest + np.array([[-2], [-1], [1], [2]]), mode="clip").max(axis=0)
+        rims = floors[max(best - 2, 0) : best + 3].max()
+        if not max(rims, walls[best]) < np.inf:  # it is only lowest at the edge of the mass
+            return
+        chosen = np.zeros(len(gaps), bool)
+        chosen[lowest] = (walls > 1.05 * floors) & (2 * floors - walls < floors[best])
+        cuts.around(chosen)
+        across.around((np.arange(len(floors)) == best) & (rims > 1.05 * floors[best]))
 
 
 #: A step of refinement. It judges a grid, and returns each problem's worst relative error.
