@@ -37,3 +37,16 @@ def test_the_class_is_no_wider_than_one_known_to_hold_the_ranges():
 def test_bad_ranges(ranges, shapes, message):
     with pytest.raises(ValueError, match=message):
         pb.MeasureInterval.from_quantiles(ranges, **shapes)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 0.04, 3e4])
+@pytest.mark.parametrize(
+    ("lower", "upper"),
+    [(stats.laplace(), stats.logistic()), (stats.t(5), stats.t(3)), (stats.lognorm(0.6), None)],
+)
+def test_shapes_whose_tails_are_close(lower, upper, scale):
+    ends = scale * np.array([[1, 2], [3, 4], [5, 8]])
+    ranges = dict(zip([0.1, 0.5, 0.9], ends, strict=True))
+    found = pb.MeasureInterval.from_quantiles(ranges, lower=lower, upper=upper)
+    low, high = found.quantile(list(ranges))
+    assert -1e-8 < np.min([ends[:, 0] - low, high - ends[:, 1]]) / scale < 0.01

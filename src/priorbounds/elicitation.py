@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,11 +21,12 @@ class _Moved:
     """A distribution's log density, moved and stretched."""
 
     shape: Any
+    density: Callable[[Array], Array]
     location: float
     scale: float
 
     def __call__(self, x: Array) -> Array:
-        return np.asarray(self.shape.logpdf((x - self.location) / self.scale) - np.log(self.scale))
+        return np.asarray(self.density((x - self.location) / self.scale) - np.log(self.scale))
 
     def log_tails(self, x: Array) -> Array:
         """The log mass below x, and above."""
@@ -35,9 +36,7 @@ class _Moved:
         )
 
     def __repr__(self) -> str:
-        return (
-            f"{self.location:.4g} + {self.scale:.4g} * {distribution_parts(self.shape, 'shape')[0]}"
-        )
+        return f"{self.location:.4g} + {self.scale:.4g} * {self.density}"
 
 
 def _quantile_function(shape: Any) -> Any:
@@ -75,9 +74,8 @@ def pair_from_quantiles(ranges: Any, lower: Any, upper: Any) -> Pair:
 
     shapes = [stats.norm() if lower is None else lower]
     shapes.append(shapes[0] if upper is None else upper)
-    support, other = (
-        distribution_parts(shape, name)[1]
-        for shape, name in zip(shapes, ("lower", "upper"), strict=True)
+    densities, (support, other) = zip(
+        *map(distribution_parts, shapes, ("lower", "upper")), strict=True
     )
     levels, ends = _ranges(ranges)
     if (
@@ -100,13 +98,13 @@ def pair_from_quantiles(ranges: Any, lower: Any, upper: Any) -> Pair:
     ]
     near = _quantile_function(shapes[0])(1 / (1 + np.exp(np.linspace(-34, 34, 201))))
     far = np.outer([-1, 1], 10.0 ** np.arange(-300, 301, 4)).ravel()
-    grid = np.union1d(near, far[(far > support.low) & (far < support.high)])
+    grid = np.union1d(near, far := far[(far > support.low) & (far < support.high)])
 
     def placed(v: Array) -> list[_Moved]:
         own = [scale * np.exp(x * stretches) for scale, x in zip(scales, v[2:], strict=True)]
         return [
-            _Moved(shape, moves * float(np.mean(middle - s * z) + s * x), float(s))
-            for shape, s, z, x in zip(shapes, own, typical, v, strict=False)
+            _Moved(shape, density, moves * float(np.mean(middle - s * z) + s * x), float(s))
+            for shape, density, s, z, x in zip(shapes, densities, own, typical, v, strict=False)
         ]
 
     @np.errstate(all="ignore")
@@ -115,10 +113,15 @@ def pair_from_quantiles(ranges: Any, lower: Any, upper: Any) -> Pair:
         (low, high), odds = placed(v), np.log(levels / (1 - levels))
         left = odds + low.log_tails(ends[:, 0])[1] - high.log_tails(ends[:, 0])[0]
         right = low.log_tails(ends[:, 1])[0] - high.log_tails(ends[:, 1])[1] - odds
-        x = low.location + low.scale * x
-        return float(min(np.nanmax([*left, *right, np.nanmax(low(x) - high(x))]), 1e300))
+        below, above = (
+            own(np.append(low.location + low.scale * x, 2 * far)) for own in (low, high)
+        )
+        gaps = (below - above)[(above > -np.inf) | (below > -700)]  # the rest have overflowed
+        return float(min(np.nanmax([*left, *right, np.nanmax(gaps)]), 1e300))
 
     best = np.array([0, 0, 0, 0.05])
+    while log_factor(best) > 30 and best[3] < 3:  # U starts with the longer tails, if it can
+        best[3] += 0.3
     for size in (0.3, 0.1, 0.02):  # the function has corners, at which a simplex collapses
         options = {
             "initial_simplex": best + size * np.vstack([np.zeros(4), np.eye(4)]),

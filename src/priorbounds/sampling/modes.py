@@ -13,12 +13,16 @@ from functools import cache
 
 import numpy as np
 
-from priorbounds._types import Array
+from priorbounds._lazy import lazy
+from priorbounds._types import Array, Indices
+from priorbounds.errors import AccuracyError
 
 LogDensity = Callable[[Array], Array]
 _STEP = 0.25  # of a difference, in standard deviations
 _RADII = np.geomspace(2, 80, 16)  # of the search for other modes, in standard deviations
 _RINGS = (5, 10, 15)  # the radii at which the greatest excess is climbed from
+_MOST_MODES = 150
+_NEARLY, _SLIGHT = 50, 12  # how far under a mode its likeness may start, and a lesser one matters
 _ON_THE_WAY = np.array([0.03, 0.1, 0.25, 0.5])
 _LENGTHS = np.array([0, 1e-9, 1e-6, 1e-4, 1e-3, 1e-2, 0.1, 0.3, 0.6, 1, 1.6, 3, 10, 30, 100, 1e4])
 
@@ -38,7 +42,7 @@ class Mode:
         """Whether it lies amid the mass, with a frame to match. A failed climb may end anywhere."""
         return self.converged or self.neck is not None
 
-    @property
+    @lazy
     def log_mass(self) -> float:
         return self.height + float(np.linalg.slogdet(self.frame)[1])
 
@@ -90,6 +94,8 @@ def climb(f: LogDensity, mode: Mode, known: list[Mode], steps: int = 80) -> Mode
         curvature, axes = np.linalg.eigh(hessian) if cross else (np.diag(hessian), np.eye(d))
         scales = np.clip(np.abs(curvature), 1e-3, 1e6) ** -0.5
         slope = scales * (gradient @ axes)
+        if cross and curvature[0] < -0.3 and np.abs(slope).max() < 0.3:
+            slope[0] = np.copysign(1, slope[0])  # off a saddle, as where two components coincide
         frame = mode.frame @ axes * scales
         trials = mode.place + np.outer(_LENGTHS, frame @ slope)
         heights = f(trials)
@@ -123,7 +129,7 @@ def _signs_of_others(
     heights = f(points.reshape(-1, d)).reshape(radii.shape)
     rising = heights[1:] > heights[:-1]
     best = np.argsort(-heights[1:][rising])[:256]
-    found = [_past_valleys(f, points[1:][rising][best], heights[1:][rising][best], modes)]
+    found = [_past_valleys(f, points[1:][rising][best], heights[1:][rising][best], modes)[:4]]
     for ring in _RINGS:
         excess = heights[ring] - np.max([other.normal(points[ring]) for other in modes], axis=0)
         found += [points[ring, [excess.argmax()]]] * bool(excess.max() > 2)
@@ -137,7 +143,7 @@ def _past_valleys(f: LogDensity, places: Array, heights: Array, modes: list[Mode
             paths = places + _ON_THE_WAY[:, None, None] * (mode.place - places)
             parted = f(paths.reshape(-1, len(mode.place))).reshape(paths.shape[:2]).min(0) < heights
             places, heights = places[parted], heights[parted]
-    return places[:4]
+    return places
 
 
 def _climb_from(f: LogDensity, places: Array, frame: Array, modes: list[Mode]) -> None:
@@ -166,14 +172,42 @@ def first_modes(f: LogDensity, hints: Array, rng: np.random.Generator) -> list[M
     return modes
 
 
-def find_modes(f: LogDensity, hints: Array, rng: np.random.Generator) -> list[Mode]:
-    """`first_modes`, and any others that a search around those finds; the heaviest first."""
+def _relabelled(f: LogDensity, mode: Mode, modes: list[Mode], swaps: Indices) -> None:
+    """Add the modes that lie where two components of a mixture have changed places."""
+    heights = f(places := mode.place[swaps]) if len(swaps) else np.empty(0)
+    for i in np.flatnonzero(heights > mode.height - _NEARLY).tolist():
+        start = Mode(places[i], mode.frame[swaps[i]], heights[i])
+        known = any(other.holds(start) for other in modes)
+        if not known and len(_past_valleys(f, places[[i]], heights[[i]], [mode])):
+            _climb_from(f, places[[i]], start.frame, modes)
+
+
+def _heavy(modes: list[Mode]) -> list[int]:
+    """Which modes have enough mass to search around, the heaviest first."""
+    masses = np.array([mode.log_mass if mode.converged else -np.inf for mode in modes])
+    return [i for i in np.argsort(-masses).tolist() if masses[i] > masses.max() - _SLIGHT]
+
+
+def find_modes(f: LogDensity, hints: Array, swaps: Indices, rng: np.random.Generator) -> list[Mode]:
+    """`first_modes`, and any others that a search around those finds; the heaviest first.
+
+    Each row of ``swaps`` is an order of the coordinates under which the density may be the same.
+    """
     modes, d = first_modes(f, hints, rng), hints.shape[1]
     if modes and modes[0].converged:
-        first = modes[0]
+        first, idle, searched = modes[0], 0, set[int]()
         spread = rng.standard_normal((2, d))
         _climb_from(f, np.vstack([-first.place, 3 * spread, -3 * spread]), first.frame, modes)
-        for mode in itertools.islice(modes, 6):  # the list grows as further modes are found
-            if mode.converged:
+        while waiting := [i for i in _heavy(modes) if i not in searched]:
+            if len(searched) > max(_MOST_MODES, len(hints)):
+                raise AccuracyError(
+                    f"The density has over {_MOST_MODES} modes. If they are one mixture under "
+                    "other labels, take a first mean and the positive gaps as its parameters."
+                )
+            searched.add(waiting[0])
+            _relabelled(f, mode := modes[waiting[0]], modes, swaps)
+            if idle < 6:
+                known = set(_heavy(modes))
                 _climb_from(f, _signs_of_others(f, mode, modes, rng), mode.frame, modes)
+                idle = idle + 1 if known.issuperset(_heavy(modes)) else 0
     return sorted(modes, key=lambda mode: (mode.converged, mode.log_mass), reverse=True)

@@ -82,19 +82,11 @@ class Sampler:
         )
         found = []
         for row in range(1 + (pair.k is None)):
-            starts = hints
-            if pair.events:
-                free = Target(replace(self.integrand, pair=pair.unrestricted()))
-                near = [
-                    m
-                    for m in find_modes(partial(_row, free, 0), hints, self._rng(0, row))
-                    if m.converged
-                ]
-                if near:
-                    found.append(near)
-                    continue
+            if pair.events and (near := self._free_modes(hints, row)):
+                found.append(near)
+                continue
             f = partial(_row, self.target, row)
-            found.append(own := find_modes(f, starts, self._rng(0, row)))
+            found.append(own := find_modes(f, hints, self.target.swaps, self._rng(0, row)))
             if own and not own[0].converged:
                 own[0] = funnels.recentred(f, own[0], self.target.constrained)
         if not found[-1]:
@@ -105,6 +97,23 @@ class Sampler:
                 "greatest values, which a sample cannot show. If L has mass, give a point in hints."
             )
         return found
+
+    def _free_modes(self, hints: Array, row: int) -> list[Mode]:
+        """Those without any set given, less the ones far outside it where as heavy a one is in."""
+        free, rng = (
+            replace(self.integrand, pair=self.integrand.pair.unrestricted()),
+            self._rng(0, row),
+        )
+        modes = find_modes(partial(_row, Target(free), 0), hints, self.target.swaps, rng)
+        modes = [mode for mode in modes if mode.converged]
+        if len(modes) < 2:
+            return modes
+        spread = 2 * rng.standard_normal((256, self.target.size)) * (np.arange(256) > 0)[:, None]
+        met = [self.target(mode.place + spread @ mode.frame.T)[row] > -np.inf for mode in modes]
+        best = max(
+            (m.log_mass for m, own in zip(modes, met, strict=True) if own[0]), default=-np.inf
+        )
+        return [m for m, own in zip(modes, met, strict=True) if own.any() or m.log_mass > best + 2]
 
     def _explain_no_mass(self) -> None:
         x = self.target.coordinates(np.zeros((1, self.target.size)))[0]

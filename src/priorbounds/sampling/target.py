@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
 
 from priorbounds._lazy import lazy
-from priorbounds._types import Array, Mask
+from priorbounds._types import Array, Indices, Mask
 from priorbounds.integrate.integrand import Integrand
 from priorbounds.measures.supports import Integer
+
+_MOST_LABELS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,19 @@ class Target:
     @lazy
     def constrained(self) -> Mask:
         return np.asarray(np.isfinite(self._ends[:2]).any(axis=0))
+
+    @lazy
+    def swaps(self) -> Indices:
+        """Orders of the coordinates that exchange two entries in all the vectors of one length."""
+        space, orders = self.integrand.pair.space, []
+        lengths = {name: part.shape[0] for name, part in space.parts.items() if part.shape}
+        for length in sorted({n for n in lengths.values() if n <= _MOST_LABELS}):
+            for i, j in itertools.combinations(range(length), 2):
+                orders.append(order := np.arange(self.size))
+                for name in (name for name, n in lengths.items() if n == length):
+                    rows = order[space.slices[name]].reshape(length, -1)
+                    rows[[i, j]] = rows[[j, i]]
+        return np.array(orders, np.intp).reshape(-1, self.size)
 
     @np.errstate(all="ignore")
     def coordinates(self, z: Array) -> tuple[Array, Array]:

@@ -1,0 +1,40 @@
+"""Mixtures, whose posteriors have a mode for each labelling of the components."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import priorbounds as pb
+
+
+def test_every_labelling_is_found():
+    centres = np.array(list(itertools.permutations([0, 420, 840, 1260])))
+    measure = pb.Measure(
+        lambda t: special.logsumexp(-np.square((t[:, None] - centres) / 7).sum(axis=2) / 2, axis=1),
+        pb.Real(shape=4),
+    )
+    found = pb.log_mass(measure, rng=0)
+    assert abs(found.value - np.log(24 * (2 * np.pi * 49) ** 2)) < 4 * found.error < 0.02
+
+
+def two_components(scale):
+    x = scale * np.append(z := stats.norm.ppf(np.arange(0.5, 30) / 30), z + 8)
+
+    def log_density(p):
+        terms = stats.norm.logpdf(x[:, None], p["mu"][:, None], p["sd"][:, None])
+        prior = stats.norm.logpdf(p["mu"], 0, 30 * scale) + stats.lognorm.logpdf(
+            p["sd"], 0.5, 0, scale
+        )
+        return np.logaddexp.reduce(terms, axis=2).sum(axis=1) + prior.sum(axis=1)
+
+    return pb.Measure(log_density, {"mu": pb.Real(shape=2), "sd": pb.Real(0, shape=2)})
+
+
+@pytest.mark.parametrize("scale", [0.7, 2, 20])
+def test_a_climb_leaves_the_saddle_between_two_labellings(scale):
+    post = pb.MeasureInterval.around(two_components(scale), k=1).using(rng=0)
+    assert post.mean("mu").lower / scale == pytest.approx([4, 4], abs=0.05)
+    ordered = post.given(lambda p: p["mu"][:, 0] < p["mu"][:, 1])
+    assert ordered.mean("mu").lower / scale == pytest.approx([0, 8], abs=0.05)
