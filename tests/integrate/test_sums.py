@@ -63,3 +63,12 @@ def test_a_set_that_repeats_on_a_plane(period):
     post = around(pb.product(n=shape, z=stats.norm()), k=3).given(lambda p: p["n"] % period == 0)
     truth = listed(shape, 3).given(lambda n: n % period == 0).mean()
     assert tuple(post.mean("n")) == pytest.approx(tuple(truth), rel=1e-7)
+
+
+def test_a_function_that_takes_its_integers_as_int64():
+    serials = np.array([19, 40, 42, 60])
+    tanks = pb.counting(pb.Integer(1)).update(
+        lambda n: stats.randint.logpmf(serials, 1, n[:, None] + 1).sum(axis=1)
+    )
+    found = pb.MeasureInterval.around(tanks, k=1).mean()
+    assert found.lower == pytest.approx(special.zeta(3, 60) / special.zeta(4, 60), rel=1e-9)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from priorbounds._types import Array, Indices, Mask
 from priorbounds.integrate.integrand import Integrand
 from priorbounds.integrate.regions import crossings
+from priorbounds.integrate.spines import Spine, crossed
 
 NO_BOUNDARIES = np.empty(0, np.intp), np.empty(0)
 
@@ -24,6 +26,7 @@ class Along(NamedTuple):
     problem: Indices
     place: Array | None = None
     dense: Array | None = None  # where to look for the boundaries of a set given
+    spines: Sequence[Spine] = ()
 
     def coordinates(self, x: Array, line: Indices) -> Array:
         if self.place is None:
@@ -37,6 +40,14 @@ class Along(NamedTuple):
         return self.integrand.probed(self.coordinates(x, line), self.problem_of(line))
 
     def boundaries(self) -> tuple[Indices, Array]:
+        line, x = self._of_events()
+        if not self.spines or self.place is None:
+            return line, x
+        more, places = crossed(self.spines, self.place, self.problem)
+        both = np.unique(np.append(line + 1j * x, more + 1j * places))
+        return both.real.astype(np.intp), both.imag.copy()
+
+    def _of_events(self) -> tuple[Indices, Array]:
         if self.dense is None:
             return NO_BOUNDARIES
         lines, n = len(self.problem), len(self.dense)

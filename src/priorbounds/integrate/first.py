@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from priorbounds._types import Array
 from priorbounds.errors import AccuracyError
 from priorbounds.integrate import islands, sums
-from priorbounds.integrate.axis import axis_of
 from priorbounds.integrate.cliffs import borders_mass, refuse_underflow
 from priorbounds.integrate.grid import Grid
 from priorbounds.integrate.integrand import Integrand, NoMassError, UndefinedError
 from priorbounds.integrate.layout import Layout, first_lines, first_plane, layout_of
-from priorbounds.integrate.lines import Verdict
 from priorbounds.integrate.poles import find_pole
 from priorbounds.integrate.regions import Regions
+from priorbounds.integrate.spines import Spine, lost
 from priorbounds.measures.pair import Pair
 
-_MOST_POLES, _MOST_PEAKS = 8, 16
+_MOST_POLES, _MOST_PEAKS, _MOST_MARCHES = 8, 16, 12
 
 
 def first_grid(
@@ -45,11 +45,13 @@ def first_grid(
 def _first_grid(
     integrand: Integrand, rtol: float, swept: islands.Sweep | None, inner: int | None
 ) -> tuple[Layout, Grid, Array]:
-    pair, regions = integrand.pair, _regions(integrand.pair)
+    pair, regions = integrand.pair, regions_of(integrand.pair)
     leads, finest = _Leads(integrand, rtol, regions.seeds, swept), 4 if integrand.fineness else 1
     fineness = integrand.fineness + integrand.flat
     while True:
-        layout = layout_of(integrand, rtol, fineness, regions, leads.seeds, leads.breaks, inner)
+        layout = layout_of(
+            integrand, rtol, fineness, regions, leads.seeds, leads.breaks, inner, leads.spines
+        )
         if pair.space.size == 2:
             grid, error = first_plane(layout)
         else:
@@ -89,6 +91,8 @@ class _Leads:
     poles: list[float] = field(default_factory=list)
     peaks: list[float] = field(default_factory=list)
     spans: list[Array] = field(default_factory=list)  # of the peaks of a plane
+    spines: list[Spine] = field(default_factory=list)
+    marches: int = 0
     many: bool = False  # whether peaks abound
     closer: int = 1
     last: Array | float = np.inf  # the log masses that the last survey found
@@ -105,6 +109,8 @@ class _Leads:
             if pole is not None and pole not in self.poles:
                 self.poles.append(pole)
                 return None
+        if grid.outer is not None and self._too_thin(layout, grid):
+            return None
         alone = integrand.likelihood is None and not integrand.flat
         if alone and integrand.pair.space.has_integers:
             summed = sums.on_line if grid.outer is None else sums.on_plane
@@ -118,6 +124,21 @@ class _Leads:
         if grid.outer is None:
             return self._on_line(grid, error, masses[0])
         return self._on_plane(grid, error, nodes, masses[0])
+
+    def _too_thin(self, layout: Layout, grid: Grid) -> bool:
+        """Whether some of a plane's support was missed, which the next survey will now cross."""
+        if self.integrand.pair.space.has_integers:
+            return False
+        found = [
+            x for row in range(len(grid.logs)) for x in lost(grid, row, partial(layout.live, row))
+        ]
+        if found and self.marches == _MOST_MARCHES:
+            raise AccuracyError(
+                "The support is too thin, or in too many pieces, for quadrature to follow. Take "
+                "parameters in which its edges lie along the axes."
+            )
+        self.spines, self.marches = self.spines + found, self.marches + bool(found)
+        return bool(found)
 
     def _on_line(self, grid: Grid, error: Array, masses: Array) -> tuple[Grid, Array] | None:
         sweep = self.swept or islands.around_grid(self.integrand, grid, masses, self.closer)
@@ -164,51 +185,7 @@ class _Leads:
         return True
 
 
-def line_masses(integrand: Integrand, axis: int, x: Array) -> tuple[Array, Array, str]:
-    """The log marginal density of a coordinate at x, its error, and where any is infinite."""
-    pair, problem = integrand.pair, np.zeros(len(x), np.intp)
-    if pair.space.size == 1:
-        values = integrand(x[:, None])[0]
-        if not np.all(values < np.inf):
-            raise integrand.undefined(x[[np.argmin(values < np.inf)]], 0)
-        return values, np.zeros(len(x)), ""
-    regions = _regions(pair)
-    layout = layout_of(integrand, 1e-7, 1, regions, list(regions.seeds), [], 1 - axis)
-    grid, errors = first_lines(layout, along := layout.lines_at(x, problem), layout.rtol)
-    for line in np.flatnonzero(~np.isnan(grid.inner.failures))[:1]:
-        raise integrand.undefined(
-            along.coordinates(grid.inner.failures[[line]], np.array([line]))[0], 0
-        )
-    infinite = grid.verdicts.max() == Verdict.INFINITE
-    return (
-        grid.log_masses[0],
-        errors + grid.verdicts[0],
-        layout.where_infinite(grid, 0) * int(infinite),
-    )
-
-
-def line_probes(integrand: Integrand, axis: int) -> tuple[Array, Array]:
-    """Places that show the shape of a coordinate's marginal, and three that span its mass.
-
-    Those are its median, between two remote quantiles. Without a finite mass they are all 1.
-    """
-    plane = integrand.pair.space.size == 2
-    try:
-        _, grid, _ = first_grid(integrand, 1e-4, None, 1 - axis if plane else None)
-    except (ValueError, AccuracyError):  # outside the range that is wanted, it owes us nothing
-        return axis_of(integrand.pair.space.axes[axis], (), (), (), 1).x, np.ones(3)
-    lines = grid.outer or grid.inner
-    with np.errstate(invalid="ignore"):
-        moves = np.abs(np.diff(lines.f[0])) > 1e-5
-    x = lines.mesh.x[np.append(moves, False) | np.append(False, moves)]
-    x = x[np.diff(x, prepend=-np.inf) > 1e-14 * np.abs(x)]  # cells each have a node where they meet
-    if grid.verdicts.any():
-        return x, np.ones(3)
-    below = np.exp(lines.f[0] + lines.log_weights[0] - lines.log_masses[0]).cumsum()
-    return x, lines.mesh.x[below.searchsorted([1e-9, 0.5, 1 - 1e-9])]
-
-
-def _regions(pair: Pair) -> Regions:
+def regions_of(pair: Pair) -> Regions:
     return Regions(pair, _likely_points(pair) if pair.events else None)
 
 

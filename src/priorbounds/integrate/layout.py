@@ -14,6 +14,7 @@ from priorbounds.integrate.grid import Grid, carrying, for_mass
 from priorbounds.integrate.integrand import Integrand
 from priorbounds.integrate.lines import Lines, Verdict
 from priorbounds.integrate.regions import Regions
+from priorbounds.integrate.spines import Spine
 from priorbounds.integrate.survey import NOISE, Field, survey
 from priorbounds.measures.supports import Integer
 
@@ -93,6 +94,7 @@ class Layout:
     inner_axis: int
     rtol: float
     dense: Array | None
+    spines: list[Spine]
     tops: Array  # by measure and problem, the log mass of the survey's heaviest inner line
 
     def minor(self, lines: Lines, along: Along, depth: float = _MINOR) -> Mask | bool:
@@ -108,7 +110,18 @@ class Layout:
         return self.lines_at(outer.mesh.x, outer.mesh.line)
 
     def lines_at(self, x: Array, problem: Indices) -> Along:
-        return Along(self.integrand, self.inner_axis, problem, x, self.dense)
+        return Along(self.integrand, self.inner_axis, problem, x, self.dense, self.spines)
+
+    def live(self, row: int, x: Array, places: Array, problem: Indices) -> Mask:
+        """`Live`, for one of the measures."""
+        along, space = self.lines_at(x, problem), self.integrand.pair.space
+        line = np.arange(len(x)).repeat(places.shape[1])
+        coordinates = along.coordinates(places.ravel(), line)
+        low, high = np.array([(axis.low, axis.high) for axis in space.axes]).T
+        found = np.all((coordinates > low) & (coordinates < high), axis=1)
+        if found.any():
+            found[found] = self.integrand(coordinates[found], problem[line[found]])[row] > -np.inf
+        return np.asarray(found.reshape(places.shape))
 
     def inner_lines(self, x: Array, problem: Indices) -> tuple[Lines, Indices]:
         distinct, copies = np.unique(problem + 1j * x, return_inverse=True)  # gaps share their ends
@@ -202,7 +215,8 @@ def layout_of(
     regions: Regions,
     seeds: list[Array],
     found_breaks: list[float],
-    inner: int | None = None,
+    inner: int | None,
+    spines: list[Spine],
 ) -> Layout:
     pair = integrand.pair
     integer_last = isinstance(pair.space.axes[-1], Integer)  # sums are better left outside
@@ -211,6 +225,7 @@ def layout_of(
     for support, hints, more in zip(pair.space.axes, pair.hints.T, seeds, strict=True):
         breaks = (*np.unique(hints[~np.isnan(hints)]).tolist(), *found_breaks)
         digits = 300 if len(axes) == inner_axis else 80  # an inner scale may be an outer's cube
+        digits = min(digits, 18) if isinstance(support, Integer) else digits  # as int64 allows
         axes.append(axis_of(support, breaks, pair.atoms, tuple(more.tolist()), fineness, digits))
     tops = np.full((1 + (pair.k is None), integrand.count), -np.inf)
-    return Layout(integrand, axes, inner_axis, rtol, regions.dense(inner_axis), tops)
+    return Layout(integrand, axes, inner_axis, rtol, regions.dense(inner_axis), spines, tops)

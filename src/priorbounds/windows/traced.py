@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from priorbounds._lazy import lazy
 from priorbounds._types import Array
 from priorbounds.errors import AccuracyError, no_marginal
-from priorbounds.integrate.first import line_masses, line_probes
+from priorbounds.integrate.slices import Slices
 from priorbounds.measures.supports import Integer
 from priorbounds.sampling.target import Target
 from priorbounds.windows.curve import Marginal
@@ -57,6 +58,10 @@ class Monotone:
                 return cls(target, at, axis, places[usable][order], rising)
         return None
 
+    @lazy
+    def slices(self) -> Slices:
+        return Slices(self.target.integrand, self.axis)
+
     @property
     def whole(self) -> bool:
         return isinstance(self.target.integrand.pair.space.axes[self.axis], Integer)
@@ -94,7 +99,7 @@ class Monotone:
     def curve(self, x: Array) -> Array:
         """Rows of the coordinate, the bet, its log density and the error of that."""
         x = np.unique(np.round(x) if self.whole else x)
-        masses, errors, where = line_masses(self.target.integrand, self.axis, x)
+        masses, errors, where = self.slices.log_masses(x)
         if where:
             raise no_marginal(where)
         b, (log_slopes, more) = self(x), self.log_slopes(x)
@@ -132,7 +137,7 @@ def by_quadrature(bet: Monotone, between: tuple[float, float]) -> Marginal:
 
 def _first_places(bet: Monotone, between: Array) -> Array:
     """Even steps of the bet, the probes of a survey, and places just inside both ends."""
-    probes, quantiles = line_probes(bet.target.integrand, bet.axis)
+    probes, quantiles = bet.slices.probes()
     span, (first, median, last) = between[1] - between[0], np.sort(bet(quantiles))
     scales = np.abs([between, between - median, 1e9 * (between - [first, last])])
     gaps = 1e-9 * np.min(scales, axis=0, where=scales > 0, initial=span)

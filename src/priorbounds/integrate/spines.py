@@ -1,0 +1,105 @@
+"""Follow the support of a plane to where it is so thin that an inner line's probes all miss it.
+
+Such a line looks empty, with no error to show for it. A `Spine` gives it a probe inside.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from priorbounds._types import Array, Indices, Mask
+from priorbounds.integrate.grid import Grid
+
+#: Whether a measure has a density at inner places shaped (line, place), on lines of some problems.
+Live = Callable[[Array, Array, Indices], Mask]
+_ACROSS = np.linspace(-1, 1, 257)
+_MOST_STEPS, _DEPTH = 200, 100
+
+
+class Spine(NamedTuple):
+    """A path inside the support: rising ``outer`` places, and an ``inner`` one for each."""
+
+    problem: int
+    outer: Array
+    inner: Array
+
+
+def crossed(spines: Sequence[Spine], x: Array, problem: Indices) -> tuple[Indices, Array]:
+    """The lines at x that some spines cross, and where."""
+    lines, places = [], []
+    for spine in spines:
+        own = (problem == spine.problem) & (x >= spine.outer[0]) & (x <= spine.outer[-1])
+        lines.append(own.nonzero()[0])
+        places.append(np.interp(x[own], spine.outer, spine.inner))
+    return np.concatenate(lines), np.concatenate(places)
+
+
+@np.errstate(all="ignore")
+def lost(grid: Grid, row: int, live: Live) -> list[Spine]:
+    """For each problem, a spine through the heaviest line whose empty neighbour is not so."""
+    assert grid.outer is not None
+    mesh, masses, problem = grid.outer.mesh, grid.outer.f[row], grid.outer.mesh.line
+    heavy = masses > np.maximum.reduceat(masses, mesh.starts[:-1])[problem] - _DEPTH
+    heavy &= grid.verdicts[row, problem] == 0  # infinite mass stays so, and lies where floats fail
+    empty = masses == -np.inf
+    pairs = (empty[1:] & heavy[:-1] | empty[:-1] & heavy[1:]) & (problem[1:] == problem[:-1])
+    if not len(before := pairs.nonzero()[0]):
+        return []
+    full, hollow = before + empty[before], before + ~empty[before]
+    middle, half = _chords(grid, row, full)
+    missed = np.any(
+        live(mesh.x[hollow], middle[:, None] + half[:, None] * _ACROSS, problem[full]), axis=1
+    )
+    order = np.argsort(-masses[full])
+    order = order[missed[order]]
+    if not len(chosen := order[np.unique(problem[full[order]], return_index=True)[1]]):
+        return []
+    lines = full[chosen]
+    x, middle, half = mesh.x[lines], middle[chosen], half[chosen]
+    step = np.maximum(np.abs(mesh.x[hollow[chosen]] - x), 1e-3 * np.abs(x))
+    left, right = (_march(live, problem[lines], x, middle, half, sign * step) for sign in (-1, 1))
+    paths = np.concatenate([left[::-1], right]).transpose(2, 1, 0)
+    return [
+        Spine(own, *path[:, np.unique(path[0], return_index=True)[1]])
+        for own, path in zip(problem[lines].tolist(), paths, strict=True)
+    ]
+
+
+def _chords(grid: Grid, row: int, lines: Indices) -> tuple[Array, Array]:
+    """The middle and half the width of the stretch of support around each line's heaviest node."""
+    mesh, dead = grid.inner.mesh, np.flatnonzero(grid.inner.f[row] == -np.inf)
+    top = grid.inner.heaviest(grid.logs[row])[lines]
+    beside = np.concatenate([[-1], dead, [len(mesh.x)]])
+    after = beside.searchsorted(top)
+    low = mesh.x[np.maximum(beside[after - 1] + 1, mesh.starts[lines])]
+    high = mesh.x[np.minimum(beside[after], mesh.starts[lines + 1]) - 1]
+    return low / 2 + high / 2, high / 2 - low / 2
+
+
+def _march(
+    live: Live, problem: Indices, x: Array, middle: Array, half: Array, step: Array
+) -> Array:
+    """Places and middles shaped (step, 2, path). Steps grow while the chord is where expected."""
+    path, slope, each = [np.array([x, middle])], np.zeros(len(x)), np.arange(len(x))
+    span = np.abs(step)
+    for _ in range(_MOST_STEPS):
+        places = (middle + slope * step)[:, None] + 2 * half[:, None] * _ACROSS
+        inside = live(x + step, places, problem)
+        nearest = np.where(inside, np.abs(_ACROSS), np.inf).argmin(axis=1)
+        runs = np.cumsum(~inside, axis=1)
+        run = inside & (runs == runs[each, nearest, None])
+        low, high = places[each, run.argmax(axis=1)], places[each, ~run[:, ::-1].argmax(axis=1)]
+        centre = low / 2 + high / 2
+        straight = live(x + step / 2, (middle / 2 + centre / 2)[:, None], problem)[:, 0]
+        good = inside.any(axis=1) & straight & (np.abs(step) < 1e9 * span)
+        slope = np.where(good, (centre - middle) / step, slope)
+        x, middle = np.where(good, [x + step, centre], [x, middle])
+        half = np.where(good, (high - low) / 2 + half / 64, half)
+        step = step * np.where(good, 2, 0.25)
+        path.append(np.array([x, middle]))
+        if np.all(np.abs(step) < 1e-10 * np.minimum(span, np.abs(x - path[0][0]) + span)):
+            break
+    return np.array(path)
