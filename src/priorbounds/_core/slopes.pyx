@@ -14,6 +14,32 @@ cdef double LEAST_RATE = 0.1  # this much log mass per unit of s
 cdef double REMOTE = 27  # a log reach past which functions were seldom written to be evaluated
 
 
+cdef Py_ssize_t count_peaks(const double* f, Py_ssize_t n) noexcept nogil:
+    """The peaks that stand out on both sides by 2, and by a tenth of their depth."""
+    cdef Py_ssize_t j, count = 0
+    cdef double last, top = -INFINITY, low = INFINITY, high = -INFINITY
+    cdef bint climbed = False
+    for j in range(n):
+        top = f[j] if top < f[j] < INFINITY else top
+    for j in range(n):
+        last = f[j]
+        if not -1e13 < last < INFINITY:
+            continue
+        if not climbed:
+            low, high = min(low, last), last
+            climbed = last - low > 2 + 0.1 * (top - last)
+        elif last > high:
+            high = last
+        elif high - last > 2 + 0.1 * (top - high):
+            count, low, climbed = count + 1, last, False
+    return count
+
+
+def prominent(const double[::1] f):
+    """`count_peaks`."""
+    return count_peaks(&f[0], f.shape[0])
+
+
 cdef bint dies_away(Probes probes, Py_ssize_t start, Py_ssize_t n, double* height) noexcept nogil:
     """Whether the heights of one piece fall steadily from their top to both ends.
 
@@ -118,14 +144,16 @@ cdef int screen_line(void* context, Py_ssize_t line, double* height) noexcept no
 
 
 cdef int screen_one(Probes probes, Py_ssize_t line, double* height, double* out) noexcept nogil:
-    cdef Py_ssize_t j
+    cdef Py_ssize_t j, first = probes.first_of(line)
     cdef int measure
     cdef bint sound = True
     for measure in range(probes.measures):
         heights(probes, line, measure, height)
-        sound = sound and plain(probes, line, height)
+        sound = sound and plain(probes, line, height) and count_peaks(
+            &probes.rows[F + measure, first], probes.first_of(line + 1) - first
+        ) < 2
     for measure in range(F, F + probes.measures):
-        for j in range(probes.first_of(line), probes.first_of(line + 1)):
+        for j in range(first, probes.first_of(line + 1)):
             if not (sound and probes.rows[measure, j] < INFINITY):
                 probes.rows[measure, j] = -INFINITY
     out[0] = NAN if sound else 0

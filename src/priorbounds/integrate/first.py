@@ -10,7 +10,7 @@ import numpy as np
 
 from priorbounds._types import Array
 from priorbounds.errors import AccuracyError
-from priorbounds.integrate import islands, sums
+from priorbounds.integrate import islands, rugged, sums
 from priorbounds.integrate.cliffs import borders_mass, refuse_underflow
 from priorbounds.integrate.grid import Grid
 from priorbounds.integrate.integrand import Integrand, NoMassError, UndefinedError
@@ -93,6 +93,7 @@ class _Leads:
     spans: list[Array] = field(default_factory=list)  # of the peaks of a plane
     spines: list[Spine] = field(default_factory=list)
     marches: int = 0
+    scanned: bool = False
     many: bool = False  # whether peaks abound
     closer: int = 1
     last: Array | float = np.inf  # the log masses that the last survey found
@@ -119,8 +120,12 @@ class _Leads:
         if alone:
             refuse_underflow(integrand, nodes, grid.logs[-1], self.rtol)
         proper = not grid.verdicts[0].any() and np.isfinite(grid.log_masses).all()
+        if alone and not proper:
+            self._check_tails(nodes[grid.logs[0].argmax()])
         if not (alone and proper and (masses := islands.masses_of(grid, integrand.pair.atoms))):
             return grid, error
+        if not self.swept and self._rugged(nodes[masses[-1].argmax()]):
+            return None
         if grid.outer is None:
             return self._on_line(grid, error, masses[0])
         return self._on_plane(grid, error, nodes, masses[0])
@@ -139,6 +144,24 @@ class _Leads:
             )
         self.spines, self.marches = self.spines + found, self.marches + bool(found)
         return bool(found)
+
+    def _check_tails(self, top: Array) -> None:
+        """Under a proper prior, a rugged likelihood leaves the last probes of a tail to chance."""
+        prior = replace(self.integrand, pair=self.integrand.pair.before_data())
+        updated = len(prior.pair.upper.factors) < len(self.integrand.pair.upper.factors)
+        if updated and (axes := rugged.rugged_axes(self.integrand, top)):
+            with contextlib.suppress(ValueError):
+                if not first_grid(prior, 1e-3)[1].verdicts.any():
+                    raise rugged.too_many(self.integrand, axes[0])
+
+    def _rugged(self, top: Array) -> bool:
+        """Whether the lines through the top have turns for the next survey to probe."""
+        if self.scanned:
+            return False
+        found = [rugged.turns(self.integrand, top, axis) for axis in range(len(top))]
+        more = [np.vstack(own[: len(top)]).ravel() for own in found]  # on a line, only its peaks
+        self.seeds, self.scanned = list(map(np.union1d, self.seeds, more)), True
+        return any(map(len, more))
 
     def _on_line(self, grid: Grid, error: Array, masses: Array) -> tuple[Grid, Array] | None:
         sweep = self.swept or islands.around_grid(self.integrand, grid, masses, self.closer)

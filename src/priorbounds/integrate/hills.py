@@ -21,6 +21,7 @@ from priorbounds.integrate.along import Along
 from priorbounds.integrate.axis import axis_of
 from priorbounds.integrate.covers import LineCover, PlaneCover, Rough, Searched
 from priorbounds.integrate.integrand import Integrand, bet_on
+from priorbounds.integrate.rugged import rugged_axes
 from priorbounds.integrate.settings import attainable
 from priorbounds.integrate.steps import standouts
 from priorbounds.points.functions import Term, Values
@@ -69,10 +70,11 @@ class Hills:
             return None
         cover = self._cover(self._attempts[0], _FIRST)
         if isinstance(cover, PlaneCover):
-            whole = np.isfinite(cover.masses).all() and cover.masses.any()
-            lone = (
-                whole and not islands.on_plane(self.integrand, cover.coordinates, cover.masses)[1]
-            )
+            nodes, masses = cover.coordinates, cover.masses
+            if not (np.isfinite(masses).all() and masses.any()):
+                return None
+            more = islands.on_plane(self.integrand, nodes, masses)[1]
+            lone = not (more or rugged_axes(self.integrand, nodes[masses.argmax()]))
             return islands.ON_PLANE if lone else None
         return cover.sweep if islands.one_peak(*cover.sweep, cover.top.log_mass) else None
 

@@ -86,7 +86,7 @@ def _usable(f: Array) -> Array:
     return f if all_finite(f) else np.where(f < np.inf, f, -np.inf)
 
 
-def _heights(integrand: Integrand, points: Array) -> Array:
+def heights_at(integrand: Integrand, points: Array) -> Array:
     """The log densities at points shaped (..., coordinate), with a first axis for the measures."""
     return _usable(integrand(points.reshape(-1, points.shape[-1]))).reshape(-1, *points.shape[:-1])
 
@@ -116,7 +116,7 @@ def _past_gaps(integrand: Integrand, x: Array, f: Array) -> Sweep:
     empty = np.flatnonzero(f[-1, 1:] < f[-1].max() + _NEGLIGIBLE)
     finer = (x[empty, None] + np.diff(x)[empty, None] * np.arange(1, 8) / 8).ravel()
     x, order = np.unique(np.append(x, finer), return_index=True)
-    return x, np.hstack([f, _heights(integrand, np.append(finer, x[0])[:, None])]).take(order, 1)
+    return x, np.hstack([f, heights_at(integrand, np.append(finer, x[0])[:, None])]).take(order, 1)
 
 
 def one_peak(x: Array, rows: Array, log_mass: float) -> bool:
@@ -197,7 +197,7 @@ def on_plane(integrand: Integrand, nodes: Array, masses: Array) -> tuple[list[Ar
     if min(map(len, xs)) < 3:
         return [], 0
     points = np.array(np.meshgrid(*xs, indexing="ij", copy=False)).transpose(1, 2, 0)
-    f = _heights(integrand, points)[-1]
+    f = heights_at(integrand, points)[-1]
     around = np.maximum(np.maximum(f[:-2], f[1:-1]), f[2:])
     around = np.maximum(np.maximum(around[:, :-2], around[:, 1:-1]), around[:, 2:])
     highest = divmod(int(f.argmax()), f.shape[1])
@@ -206,7 +206,7 @@ def on_plane(integrand: Integrand, nodes: Array, masses: Array) -> tuple[list[Ar
         return [], 0
     top, places = points[highest], points[tuple(peaks.T)]
     paths = top + (places - top) * np.linspace(0.05, 0.95, 12)[:, None, None]
-    if np.all(_heights(integrand, paths)[-1] > f[tuple(peaks.T)] - 0.01):
+    if np.all(heights_at(integrand, paths)[-1] > f[tuple(peaks.T)] - 0.01):
         return [], 0
     # A line through one mode also crosses the ridge of another, well away from that one's peak.
     held = np.nonzero(f > f[highest] + _NEGLIGIBLE)

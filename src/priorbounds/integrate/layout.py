@@ -68,7 +68,7 @@ def _too_narrow(lines: Lines, along: Along) -> Mask:
     x, f = lines.mesh.x[tops], lines.f[-1, tops]
     beside = along(np.concatenate([x - x * 2.0**-46, x + x * 2.0**-46]), np.tile(line, 2))[-1]
     with np.errstate(invalid="ignore"):
-        change = np.nan_to_num(np.abs(beside.reshape(2, -1) - f), posinf=0.0).max(axis=0)
+        change = np.nan_to_num(np.abs(beside.reshape(2, -1) - f).min(axis=0), posinf=0.0)
     return np.asarray((change > np.maximum(1, 1e-4 * np.abs(f))) & (not lines.mesh.integer))
 
 

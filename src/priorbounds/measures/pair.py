@@ -14,7 +14,7 @@ from priorbounds._core.logs import log_product
 from priorbounds._lazy import lazy
 from priorbounds._types import Array, Mask
 from priorbounds.measures.estimated import EstimatedDensity
-from priorbounds.measures.factors import Evaluation, Event, Factor, Part, Pooled
+from priorbounds.measures.factors import Evaluation, Event, Factor, Likelihood, Part, Pooled
 from priorbounds.measures.measure import Measure, as_measure, on_one_space, pooled
 from priorbounds.measures.space import Space
 from priorbounds.measures.standard import lebesgue
@@ -90,8 +90,15 @@ class Pair:
 
     def unrestricted(self) -> Pair:
         """U alone, without the factors that restrict it to a set."""
-        kept = tuple(factor for factor in self.upper.factors if Event not in _kinds([factor]))
-        return Pair.around(self.upper._with(factors=kept, log_constant=0.0), 1.0)
+        return self._upper_with(lambda factor: Event not in _kinds([factor]))
+
+    def before_data(self) -> Pair:
+        """U alone, without its likelihoods."""
+        return self._upper_with(lambda factor: type(factor) is not Likelihood)
+
+    def _upper_with(self, kept: Callable[[Factor], bool]) -> Pair:
+        factors = tuple(filter(kept, self.upper.factors))
+        return Pair.around(self.upper._with(factors=factors, log_constant=0.0), 1.0)
 
     @property
     def _all_factors(self) -> tuple[Factor, ...]:

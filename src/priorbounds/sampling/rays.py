@@ -97,7 +97,9 @@ def probe(
     else:
         far = np.any(np.abs(moved) > np.where(target.constrained, 30, 1e4), axis=1)
     # Nor does one that soars far under the mode, as when it nears another branch of a ridge.
-    soars = (slopes > 100) & ~(rays.heights[:, -3:] > mode.height).any(axis=1)
+    soars = (rays.slopes(-rays.heights) < -3) & ~(rays.heights - rays.log_radii > mode.height).any(
+        axis=1
+    )
     level = np.flatnonzero((slopes > _LEVEL) & far & ~soars)
     for ray in level[np.argsort(-slopes[level])][:12]:
         offsets = 0.3 * rng.standard_normal((8, d)) * unit / np.sqrt(d)

@@ -14,7 +14,9 @@ from priorbounds._lazy import lazy
 from priorbounds._progress import Progress
 from priorbounds._types import Array, Mask
 from priorbounds.errors import AccuracyError, improper
+from priorbounds.integrate import rugged
 from priorbounds.integrate.integrand import Integrand, NoMassError, bet_on
+from priorbounds.integrate.islands import line_through
 from priorbounds.integrate.settings import MAX_SIZE, Settings
 from priorbounds.points.functions import Term
 from priorbounds.points.payoffs import Answers, Optimum, Payoffs
@@ -86,7 +88,11 @@ class Sampler:
                 found.append(near)
                 continue
             f = partial(_row, self.target, row)
-            found.append(own := find_modes(f, hints, self.target.swaps, self._rng(0, row)))
+            own = find_modes(f, hints, self.target.swaps, self._rng(0, row))
+            if own and len(turns := self._turns(own[0])):
+                starts = np.vstack([hints, own[0].place, turns])
+                own = find_modes(f, starts, self.target.swaps, self._rng(0, row))
+            found.append(own)
             if own and not own[0].converged:
                 own[0] = funnels.recentred(f, own[0], self.target.constrained)
         if not found[-1]:
@@ -97,6 +103,14 @@ class Sampler:
                 "greatest values, which a sample cannot show. If L has mass, give a point in hints."
             )
         return found
+
+    def _turns(self, mode: Mode) -> Array:
+        """Places to climb from, on any rugged axes through a mode."""
+        top, found = self.target.coordinates(mode.place[None])[0][0], []
+        for axis in range(len(top) * mode.converged):
+            peaks, troughs = rugged.turns(self.integrand, top, axis)
+            found += list(line_through(top, axis, np.append(peaks[:3, 1], troughs[:2, 1])))
+        return self.target.unconstrained(np.reshape(found, (-1, len(top))))
 
     def _free_modes(self, hints: Array, row: int) -> list[Mode]:
         """Those without any set given, less the ones far outside it where as heavy a one is in."""
