@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import priorbounds as pb
 
@@ -61,3 +61,20 @@ def test_a_step_in_one_parameter_is_not_too_narrow_for_floats():
 
     post = around(pb.product(a=pb.lebesgue(), b=stats.uniform(0, 9)), k=1).update(log_likelihood)
     assert post.mean("b").lower == pytest.approx(4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_period_of_a_square_wave(seed):
+    """The likelihood is constant between the periods at which some time meets an edge."""
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 10, 20)
+    y = (x / 0.8 % 1 < 0.2) + NOISE * rng.normal(size=20)
+
+    def log_likelihood(period):
+        return -np.square(y - (x / period[:, None] % 1 < 0.2)).sum(axis=1) / NOISE**2 / 2
+
+    edges = np.unique(np.outer(x, 1 / np.add.outer(np.arange(1, 51), [-0.8, 0])).clip(0.2, 1.2))
+    middles = edges[1:] / 2 + edges[:-1] / 2
+    truth = special.softmax(log_likelihood(middles) + np.log(np.diff(edges))) @ middles
+    found = around(stats.uniform(0.2, 1), k=1).update(log_likelihood).mean()
+    assert found.lower == pytest.approx(truth, rel=1e-8)

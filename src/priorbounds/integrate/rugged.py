@@ -85,11 +85,11 @@ def _scan(heights: Heights, x: Array, tops: Array, masses: Array) -> Array | Non
         f = heights(places)
         rises = np.diff(f)
         sizes = np.nan_to_num(np.minimum(abs(rises[:, 1:]), abs(rises[:, :-1])), posinf=0)
-        turning = rises[:, 1:] * rises[:, :-1] < 0
+        turning = ((rises[:, 1:] > 0) != (rises[:, :-1] > 0)) & np.isfinite(f[:, 1:-1])
         sharp = turning & (sizes > 0.3 + 1e-9 * np.abs(f[:, 1:-1]))
         resolved = sharp.sum(axis=1) <= count // 4
         gap, i = np.nonzero(turning & resolved[:, None])
-        signs = np.sign(rises[gap, i])
+        signs = np.where(rises[gap, i] > 0, 1, -1)
         found.append(np.array([*(places[gap, i + j] for j in range(3)), f[gap, i + 1], signs]))
         tops[gaps], swing = f.max(axis=1), max(swing, sizes.max(initial=0, where=sharp))
         best, gaps, count = tops.argmax(), gaps[~resolved], 4 * count
