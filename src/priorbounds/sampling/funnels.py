@@ -15,7 +15,7 @@ from priorbounds._types import Array, Mask
 from priorbounds.sampling.modes import LogDensity, Mode, climb
 
 _MOST_WALKS, _MOST_RUNGS = 3, 25
-_FALLEN, _GONE = 40, 1000  # depths at which a marginal is left: if it falls steadily, and anyhow
+_FALLEN, _GONE = 15, 1000  # depths at which a marginal is left: if it falls steadily, and anyhow
 _FARTHEST, _LONGEST_STEP = 600.0, 3.0  # in units of the walk, which for a scale is its log
 
 
@@ -76,8 +76,9 @@ def _scales(f: LogDensity, mode: Mode, constrained: Mask) -> list[int]:
     steps = 4 * np.vstack([-along, along]) + np.multiply.outer([-1, 0, 1], across)
     heights = f(mode.place + steps.reshape(-1, d) @ mode.frame.T).reshape(3, -1)
     bends = -np.diff(heights, 2, axis=0)[0] / np.square(across).sum(axis=1)
-    scores = np.nan_to_num(np.abs(np.log(bends)), posinf=0).reshape(2, d).max(axis=0) + constrained
-    return [i for i in np.argsort(-scores)[:_MOST_WALKS].tolist() if scores[i] >= 1]
+    changes = np.nan_to_num(np.abs(np.log(bends)), posinf=0).reshape(2, d).max(axis=0)
+    free = (changes >= 1) & (not np.any(changes[constrained] >= 1))  # if no scale accounts for it
+    return [i for i in np.argsort(-changes).tolist() if constrained[i] or free[i]][:_MOST_WALKS]
 
 
 def _conditional(f: LogDensity, near: Mode, axis: int, value: float, steps: int) -> Mode | None:
