@@ -56,3 +56,16 @@ def test_a_proper_funnel_far_from_the_origin(centred, scale):
         p.quantile(0.5, "tau") for p in (post, around(pb.Measure(collapsed, SUPPORT), k=2))
     )
     assert abs(found.upper - truth.upper) < 4 * found.upper_error < 0.05 * truth.upper
+
+
+def test_a_long_plateau_under_a_vague_prior_is_not_infinite():
+    x = np.linspace(0, 5, 12)
+    y = 0.5 + np.exp(-x)
+
+    def decay(t):
+        misfits = y - t[:, :1] * np.exp(-np.abs(t[:, 1:2]) * x) - t[:, 2:]
+        return -np.square(misfits / 0.15).sum(axis=1) / 2
+
+    assert pb.propriety(pb.lebesgue(pb.Real(shape=3)).update(decay)).verdict == "improper"
+    vague = pb.Measure(lambda t: -np.square(t / 1e5).sum(axis=1), pb.Real(shape=3))
+    assert pb.propriety(vague.update(decay)).verdict != "improper"

@@ -56,7 +56,8 @@ def endless(f: LogDensity, mode: Mode, constrained: Mask) -> Array | None:
         unit = 1.0 if constrained[axis] else float(np.linalg.norm(mode.frame[axis]))
         rungs, ended = _walk(f, start, axis, sign * unit)
         distances = np.abs([rung.place[axis] - mode.place[axis] for rung in rungs[-3:]]) / unit
-        if ended and len(rungs) > 2:
+        # An open coordinate that narrows nothing may be no logarithm, and rays go much further.
+        if ended and len(rungs) > 2 and (constrained[axis] or _narrows(*rungs[-2:])):
             slopes = np.diff([rung.log_mass for rung in rungs[-3:]]) / np.diff(distances)
             # Mass that falls as a power of the distance is level too, far enough out.
             if slopes.min() > max(-2e-3, -0.5 / distances[-1]) and np.ptp(slopes) < 0.02:
@@ -111,9 +112,13 @@ def _walk(f: LogDensity, start: Mode, axis: int, unit: float) -> tuple[list[Mode
         depth = max(rung.log_mass for rung in rungs) - found.log_mass
         if depth > (_FALLEN if abs(slope - before) < -0.1 * slope - 0.01 else _GONE):
             return rungs, False
-        narrows = abs(found.log_mass - found.height - last.log_mass + last.height) > 0.1
-        step = min(2 * step, _LONGEST_STEP) if narrows else 2 * step
+        step = min(2 * step, _LONGEST_STEP) if _narrows(last, found) else 2 * step
     return rungs, True
+
+
+def _narrows(one: Mode, other: Mode) -> bool:
+    """Whether the volume of the rest differs between two rungs, either way."""
+    return abs(one.log_mass - one.height - other.log_mass + other.height) > 0.1
 
 
 def _strain(mode: Mode, axis: int) -> float:
