@@ -124,3 +124,10 @@ def test_a_censored_outlier_whose_chance_rounds_to_0():
 
     with pytest.raises(ValueError, match=r"underflows.*logsf"):
         around(pb.lebesgue(), k=2).update(log_likelihood).mean()
+
+
+@pytest.mark.parametrize("rise", [0.5, 3])
+def test_one_step_and_a_bend_beyond_an_end_are_no_stairs(rise):
+    stepped = pb.Measure(lambda t: np.where(t > 0.5, rise * (t > 2) - t * t / 2, -np.inf))
+    truth = np.sqrt(2 * np.pi) * (stats.norm.sf(0.5) + np.expm1(rise) * stats.norm.sf(2))
+    assert pb.log_mass(stepped).value == pytest.approx(np.log(truth))

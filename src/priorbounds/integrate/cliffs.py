@@ -56,7 +56,8 @@ def _cliff(integrand: Integrand, top: Array, dead: Array, rtol: float) -> Array 
     inside = space.contains(space.points(points))
     rises = np.diff(integrand(points[inside])[-1])
     jumps = rises[1:-1] - (rises[:-2] + rises[2:]) / 2
-    if len(stairs := np.flatnonzero(jumps > 0.03)[:_STAIRS]) < _STAIRS:
+    alone = np.maximum(np.roll(jumps, 1), np.roll(jumps, -1)) < -0.3 * jumps  # unlike a bend
+    if len(stairs := np.flatnonzero((jumps > 0.03) & alone)[:_STAIRS]) < _STAIRS:
         return None
     heights, places = jumps[stairs], _BACK[inside, 0][stairs]
     narrowing = places[0] > 2 * (places[-1] - places[-4]) / 3
