@@ -23,7 +23,7 @@ def refuse_underflow(integrand: Integrand, nodes: Array, logs: Array, rtol: floa
         return
     top = nodes[logs.argmax()]
     offsets = (dead - top) / (np.ptp(nodes[logs > logs.max() - _NOTABLE], axis=0) + 1e-300)
-    distances = np.where(integrand.admitted(dead), np.abs(offsets).max(axis=1), np.inf)
+    distances = np.where(integrand.admitted(dead), np.linalg.norm(offsets, axis=1), np.inf)
     for _ in range(2):
         if not distances[nearest := np.nan_to_num(distances, nan=np.inf).argmin()] < 100:
             return
