@@ -72,3 +72,8 @@ def test_a_function_that_takes_its_integers_as_int64():
     )
     found = pb.MeasureInterval.around(tanks, k=1).mean()
     assert found.lower == pytest.approx(special.zeta(3, 60) / special.zeta(4, 60), rel=1e-9)
+
+
+def test_a_set_of_two_remote_integers():
+    post = around(pb.counting(pb.Integer(0, 10**6)), k=1).given(lambda n: np.isin(n, [5, 777_777]))
+    assert post.mean().lower == pytest.approx(388_891)

@@ -87,3 +87,15 @@ def test_intervals_pickle_and_print():
 def test_bad_input(make, message):
     with pytest.raises((ValueError, TypeError), match=message):
         make()
+
+
+def test_scipy_distributions_that_are_lists_of_values():
+    def mean(distribution):
+        return pb.MeasureInterval.around(distribution, k=1).mean().lower
+
+    chances = [0.2, 0.5, 0.3]
+    sparse = stats.rv_discrete(values=([0, 71_234_567, 10**9], chances))
+    assert [mean(sparse), mean(sparse(loc=5)) - 5] == pytest.approx([335_617_283.5] * 2, rel=1e-12)
+    assert mean(stats.rv_histogram(([1, 3], [0, 1, 2]), density=False)) == pytest.approx(1.25)
+    with pytest.raises(ValueError, match=r"mass at 0\.5.*point_mass"):
+        mean(stats.rv_discrete(values=([0, 0.5, 1], chances)))

@@ -38,3 +38,23 @@ def test_a_climb_leaves_the_saddle_between_two_labellings(scale):
     assert post.mean("mu").lower / scale == pytest.approx([4, 4], abs=0.05)
     ordered = post.given(lambda p: p["mu"][:, 0] < p["mu"][:, 1])
     assert ordered.mean("mu").lower / scale == pytest.approx([0, 8], abs=0.05)
+
+
+def test_signs_that_the_data_leave_open():
+    prior = pb.MeasureInterval.around(stats.norm(np.zeros(5), 10), k=1).using(rng=0)
+    found = prior.update(lambda t: -100 * np.square(t * t - [1, 4, 9, 16, 25]).sum(axis=1)).mean()
+    assert np.all(np.abs(found.lower) < 4 * found.lower_error + 1e-3)
+    assert found.lower_error.max() < 0.05
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_both_places_at_given_distances_from_three_points(seed):
+    """They are mirror images in the plane of the three, so their mean lies in it."""
+    points = np.array([[300, 400, 0], [420, 450, 20], [350, 350, 70]])
+    prior = pb.MeasureInterval.around(pb.lebesgue(pb.Real(shape=3)), k=1).using(rng=seed)
+    post = prior.update(
+        lambda t: -50 * np.square(np.linalg.norm(t[:, None] - points, axis=2) - 100).sum(axis=1)
+    )
+    assert abs(np.linalg.det(points - post.mean().lower)) < np.linalg.norm(
+        np.cross(*np.diff(points, axis=0))
+    )

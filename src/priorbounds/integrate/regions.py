@@ -12,7 +12,9 @@ from priorbounds._types import Array, Mask
 from priorbounds.integrate.axis import axis_of
 from priorbounds.measures.factors import Evaluation
 from priorbounds.measures.pair import Pair
+from priorbounds.measures.supports import Integer
 
+_ALL = 2**22  # so many integers are scanned one by one
 _STEPS = 2500  # of a scan along each line of a plane
 
 
@@ -93,6 +95,10 @@ class Regions:
         """
         axes, likely = self.pair.space.axes, self.likely
         x = axis_of(axes[i], (), (), (), fineness).x
+        if isinstance(axes[i], Integer) and axes[i].high - axes[i].low < _ALL // lines ** (
+            len(axes) - 1
+        ):
+            x = np.arange(axes[i].low, axes[i].high + 1.0)
         if likely is not None:
             x = np.union1d(x, likely[:: 1 + len(likely) // 100_000, i])
         coordinates = x[:, None]

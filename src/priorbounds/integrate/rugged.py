@@ -89,6 +89,7 @@ def _scan(heights: Heights, x: Array, tops: Array, masses: Array) -> Array | Non
         sharp = turning & (sizes > 0.3 + 1e-9 * np.abs(f[:, 1:-1]))
         resolved = sharp.sum(axis=1) <= count // 4
         turning &= np.abs(rises[:, 1:] - rises[:, :-1]) > 1e-3 + 1e-9 * np.abs(f[:, 1:-1])
+        turning &= (places[:, :-2] > x[0]) & (places[:, 2:] < x[-1])
         gap, i = np.nonzero(turning & resolved[:, None])
         signs = np.where(rises[gap, i] > 0, 1, -1)
         found.append(np.array([*(places[gap, i + j] for j in range(3)), f[gap, i + 1], signs]))

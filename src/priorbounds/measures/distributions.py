@@ -37,6 +37,11 @@ class DistributionDensity:
         median = getattr(self.distribution, "median", None)
         return [] if median is None else [np.ravel(median())]
 
+    def listed(self) -> Array:
+        """The values of a discrete distribution that was made from a list of them."""
+        values = np.asarray(getattr(getattr(self.distribution, "dist", None), "xk", ()), float)
+        return values + (self.distribution.support()[0] - values.min()) if len(values) else values
+
     def __repr__(self) -> str:
         frozen = self.distribution
         if not hasattr(frozen, "kwds"):
@@ -46,6 +51,8 @@ class DistributionDensity:
 
 
 def distribution_parts(distribution: Any, name: str) -> tuple[DistributionDensity, Real | Integer]:
+    if type(distribution).__name__ in ("rv_sample", "rv_histogram"):  # which have no parameters
+        distribution = distribution.freeze()
     if (
         hasattr(distribution, "dim")
         and hasattr(distribution, "logpdf")
@@ -71,4 +78,10 @@ def distribution_parts(distribution: Any, name: str) -> tuple[DistributionDensit
         return DistributionDensity(distribution, "logpdf", low.ndim), support
     if low.ndim:
         raise ValueError(f"{name} is discrete with array parameters. Name each in pb.product.")
-    return DistributionDensity(distribution, "logpmf", 0), Integer(float(low), float(high))
+    density = DistributionDensity(distribution, "logpmf", 0)
+    if len(between := (values := density.listed())[values % 1 != 0]):
+        raise ValueError(
+            f"{name} has mass at {between[0]:g}, which is no integer. Write it as a sum such as "
+            "0.3 * pb.point_mass(0.5) + 0.7 * pb.point_mass(1)."
+        )
+    return density, Integer(float(low), float(high))

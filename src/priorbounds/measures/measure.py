@@ -175,7 +175,9 @@ def as_measure(measure: Any, name: str = "measure") -> Measure:
     if hasattr(measure, "components"):  # the terms of a Mixture stay apart, so that none is missed
         terms = zip(measure.weights.tolist(), measure.components, strict=True)
         return pooled("sum", on_one_space([weight * as_measure(x, name) for weight, x in terms]))
-    return Measure(*distribution_parts(measure, name))
+    density, support = distribution_parts(measure, name)
+    sparse = len(values := density.listed()) and np.ptp(values) > 100 * len(values)
+    return Measure(density, support, hints=values if sparse else None)
 
 
 def on_one_space(measures: Sequence[Measure]) -> list[Measure]:

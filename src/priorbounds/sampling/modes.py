@@ -21,7 +21,7 @@ LogDensity = Callable[[Array], Array]
 _STEP = 0.25  # of a difference, in standard deviations
 _RADII = np.geomspace(2, 80, 16)  # of the search for other modes, in standard deviations
 _RINGS = (5, 10, 15)  # the radii at which the greatest excess is climbed from
-_MOST_MODES = 150
+_MOST_MODES, _NOISY = 150, 1e4
 _NEARLY, _SLIGHT = 50, 12  # how far under a mode its likeness may start, and a lesser one matters
 _ON_THE_WAY = np.array([0.03, 0.1, 0.25, 0.5])
 _LENGTHS = np.array([0, 1e-9, 1e-6, 1e-4, 1e-3, 1e-2, 0.1, 0.3, 0.6, 1, 1.6, 3, 10, 30, 100, 1e4])
@@ -172,14 +172,29 @@ def first_modes(f: LogDensity, hints: Array, rng: np.random.Generator) -> list[M
     return modes
 
 
-def _relabelled(f: LogDensity, mode: Mode, modes: list[Mode], swaps: Indices) -> None:
-    """Add the modes that lie where two components of a mixture have changed places."""
-    heights = f(places := mode.place[swaps]) if len(swaps) else np.empty(0)
-    for i in np.flatnonzero(heights > mode.height - _NEARLY).tolist():
-        start = Mode(places[i], mode.frame[swaps[i]], heights[i])
-        known = any(other.holds(start) for other in modes)
-        if not known and len(_past_valleys(f, places[[i]], heights[[i]], [mode])):
+def _mirrored(f: LogDensity, mode: Mode, modes: list[Mode], swaps: Indices) -> None:
+    """Add the modes where two components of a mixture have changed places, or a sign has."""
+    d = len(mode.place)
+    orders = np.vstack([swaps, np.tile(np.arange(d), (d, 1))])
+    signs = np.vstack([np.ones(swaps.shape), 1 - 2 * np.eye(d)])
+    heights = f(places := signs * mode.place[orders])
+    if not len(near := np.flatnonzero(heights > mode.height - _NEARLY)):
+        return
+    parted = f(places[near] / 2 + mode.place / 2) < heights[near]
+    for i in near[parted].tolist():
+        start = Mode(places[i], signs[i, :, None] * mode.frame[orders[i]], heights[i])
+        if not any(other.holds(start) for other in modes):
             _climb_from(f, places[[i]], start.frame, modes)
+
+
+def _afar(f: LogDensity, first: Mode, modes: list[Mode], rng: np.random.Generator) -> None:
+    """Climb from around the origin and, if rays fall short of its distance, from that far off."""
+    spread, widths = rng.standard_normal((2, len(first.place))), np.linalg.norm(first.frame, axis=1)
+    starts = [-first.place, 3 * spread, -3 * spread]
+    if (reach := np.max(np.abs(first.place) / widths)) > _RADII[-1]:
+        steps = rng.standard_normal((6, len(widths))) * np.geomspace(0.1, 1, 6)[:, None]
+        starts += [first.place + sign * reach * widths * steps for sign in (-1, 1)]
+    _climb_from(f, np.vstack(starts), first.frame, modes)
 
 
 def _heavy(modes: list[Mode]) -> list[int]:
@@ -193,11 +208,10 @@ def find_modes(f: LogDensity, hints: Array, swaps: Indices, rng: np.random.Gener
 
     Each row of ``swaps`` is an order of the coordinates under which the density may be the same.
     """
-    modes, d = first_modes(f, hints, rng), hints.shape[1]
+    modes = first_modes(f, hints, rng)
     if modes and modes[0].converged:
-        first, idle, searched = modes[0], 0, set[int]()
-        spread = rng.standard_normal((2, d))
-        _climb_from(f, np.vstack([-first.place, 3 * spread, -3 * spread]), first.frame, modes)
+        idle, searched = 0, set[int]()
+        _afar(f, modes[0], modes, rng)
         while waiting := [i for i in _heavy(modes) if i not in searched]:
             if len(searched) > max(_MOST_MODES, len(hints)):
                 raise AccuracyError(
@@ -205,9 +219,12 @@ def find_modes(f: LogDensity, hints: Array, swaps: Indices, rng: np.random.Gener
                     "other labels, take a first mean and the positive gaps as its parameters."
                 )
             searched.add(waiting[0])
-            _relabelled(f, mode := modes[waiting[0]], modes, swaps)
+            _mirrored(f, mode := modes[waiting[0]], modes, swaps)
             if idle < 6:
                 known = set(_heavy(modes))
                 _climb_from(f, _signs_of_others(f, mode, modes, rng), mode.frame, modes)
                 idle = idle + 1 if known.issuperset(_heavy(modes)) else 0
+    # Far enough down, rounding makes modes of its own.
+    floor = max((mode.height for mode in modes if mode.converged), default=-np.inf) - _NOISY
+    modes = [mode for mode in modes if mode.height > floor]
     return sorted(modes, key=lambda mode: (mode.converged, mode.log_mass), reverse=True)
