@@ -66,11 +66,16 @@ def _climbed(integrand: Integrand, query: Query, row: int, sign: int, starts: Ar
     return max(_climb(height, starts[own[heights[own].argmax()]], reach) for own in stripes)
 
 
+@np.errstate(all="ignore")
+def _ratios(run: Run) -> Array:
+    """b / c at the nodes where a member may sit, and NaN at the rest."""
+    b, c, nodes = run.payoffs.b, run.payoffs.c, run.nodes
+    ratios = nodes.unpadded(b if c is None else np.where(c > 0, b / c, np.nan))
+    return np.where(nodes.grid.logs[-1] > -np.inf, ratios, np.nan)
+
+
 def _look_closer(run: Run, review: Review) -> None:
-    grid, payoffs = review.grid, run.payoffs
-    with np.errstate(divide="ignore", invalid="ignore"):
-        b = run.nodes.unpadded(payoffs.b if payoffs.c is None else payoffs.b / payoffs.c)
-    b = np.where(grid.logs[-1] > -np.inf, b, np.nan)
+    grid, b = review.grid, _ratios(run)
     chosen = np.zeros(b.shape[1], bool)
     for row in b:
         for node in (np.nanargmin(row), np.nanargmax(row)):
@@ -85,10 +90,7 @@ def _look_closer(run: Run, review: Review) -> None:
 def _with_climbs(run: Run, starts: Array) -> None:
     """Solve again, with the most extreme node of each row given any value found beyond it."""
     nodes, b, c = run.nodes, run.payoffs.b.copy(), run.payoffs.c
-    usable = (nodes.grid.logs[-1] > -np.inf) & (c is None or c > 0)
-    with np.errstate(all="ignore"):
-        ratios = np.where(usable, b if c is None else b / c, np.nan)
-    for (row, own), sign in itertools.product(enumerate(ratios), (-1, 1)):
+    for (row, own), sign in itertools.product(enumerate(_ratios(run)), (-1, 1)):
         node = np.nan_to_num(sign * own, nan=-np.inf).argmax()
         if sign * own[node] < run.ceiling.min():
             best = _climbed(nodes.layout.integrand, nodes.query, row, sign, starts)

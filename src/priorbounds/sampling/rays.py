@@ -112,7 +112,7 @@ def probe(
         ):
             return Probe(_describe(target, directions[ray] / unit), False, rays)
     if among is None and d > 1:
-        way = funnels.endless(lambda z: target(z)[row], mode, target.constrained)
+        way = funnels.endless(target.row(row), mode, target.constrained)
         if way is not None:
             return Probe(_describe(target, way), False, rays)
     return Probe(None, len(level) > 0 or not mode.converged, rays)

@@ -14,21 +14,20 @@ from priorbounds._lazy import lazy
 from priorbounds._progress import Progress
 from priorbounds._types import Array, Mask
 from priorbounds.errors import AccuracyError, improper
-from priorbounds.integrate import rugged
 from priorbounds.integrate.integrand import Integrand, NoMassError, bet_on
-from priorbounds.integrate.islands import line_through
 from priorbounds.integrate.settings import MAX_SIZE, Settings
 from priorbounds.points.functions import Term
 from priorbounds.points.payoffs import Answers, Optimum, Payoffs
 from priorbounds.points.source import Query
 from priorbounds.points.weights import Weights
 from priorbounds.results import Fault, reasons
-from priorbounds.sampling import funnels, importance, rays
+from priorbounds.sampling import importance, rays
 from priorbounds.sampling.edges import check_edges
 from priorbounds.sampling.importance import GROUPS, Weighted
 from priorbounds.sampling.mixture import Mixture
-from priorbounds.sampling.modes import Mode, find_modes
+from priorbounds.sampling.modes import Mode
 from priorbounds.sampling.sample import Sample
+from priorbounds.sampling.starts import starts
 from priorbounds.sampling.target import Target
 from priorbounds.sampling.tempering import temper
 
@@ -77,24 +76,9 @@ class Sampler:
 
     @lazy
     def modes(self) -> list[list[Mode]]:
-        """The modes of each measure. A set given is a wall that stops a climb, so it comes last."""
-        pair, hints = (
-            self.integrand.pair,
-            self.target.unconstrained(np.unique(self.integrand.pair.hints, axis=0)),
-        )
-        found = []
-        for row in range(1 + (pair.k is None)):
-            if pair.events and (near := self._free_modes(hints, row)):
-                found.append(near)
-                continue
-            f = partial(_row, self.target, row)
-            own = find_modes(f, hints, self.target.swaps, self._rng(0, row))
-            if own and len(turns := self._turns(own[0])):
-                starts = np.vstack([hints, own[0].place, turns])
-                own = find_modes(f, starts, self.target.swaps, self._rng(0, row))
-            found.append(own)
-            if own and not own[0].converged:
-                own[0] = funnels.recentred(f, own[0], self.target.constrained)
+        """The `starts` of each measure."""
+        pair = self.integrand.pair
+        found = [starts(self.target, row, self._rng(0, row)) for row in range(1 + (pair.k is None))]
         if not found[-1]:
             self._explain_no_mass()
         if not found[0] or pair.k == np.inf:
@@ -103,31 +87,6 @@ class Sampler:
                 "greatest values, which a sample cannot show. If L has mass, give a point in hints."
             )
         return found
-
-    def _turns(self, mode: Mode) -> Array:
-        """Places to climb from, on any rugged axes through a mode."""
-        top, found = self.target.coordinates(mode.place[None])[0][0], []
-        for axis in range(len(top) * mode.converged):
-            peaks, troughs = rugged.turns(self.integrand, top, axis)
-            found += list(line_through(top, axis, np.append(peaks[:3, 1], troughs[:2, 1])))
-        return self.target.unconstrained(np.reshape(found, (-1, len(top))))
-
-    def _free_modes(self, hints: Array, row: int) -> list[Mode]:
-        """Those without any set given, less the ones far outside it where as heavy a one is in."""
-        free, rng = (
-            replace(self.integrand, pair=self.integrand.pair.unrestricted()),
-            self._rng(0, row),
-        )
-        modes = find_modes(partial(_row, Target(free), 0), hints, self.target.swaps, rng)
-        modes = [mode for mode in modes if mode.converged]
-        if len(modes) < 2:
-            return modes
-        spread = 2 * rng.standard_normal((256, self.target.size)) * (np.arange(256) > 0)[:, None]
-        met = [self.target(mode.place + spread @ mode.frame.T)[row] > -np.inf for mode in modes]
-        best = max(
-            (m.log_mass for m, own in zip(modes, met, strict=True) if own[0]), default=-np.inf
-        )
-        return [m for m, own in zip(modes, met, strict=True) if own.any() or m.log_mass > best + 2]
 
     def _explain_no_mass(self) -> None:
         x = self.target.coordinates(np.zeros((1, self.target.size)))[0]
@@ -187,20 +146,20 @@ class Sampler:
 
     def _wide_start(self) -> Mixture:
         """Around each mode. A failed climb may end anywhere, so the origin serves too."""
-        d, starts = self.target.size, []
+        d, wide = self.target.size, []
         for mode in (mode for modes in self.modes for mode in modes):
             if mode.central:
-                starts.append(
+                wide.append(
                     replace(mode, frame=3 * mode.frame, height=-np.linalg.slogdet(mode.frame)[1])
                 )
             else:
                 place = np.where(self.target.constrained, np.clip(mode.place, -3, None), mode.place)
                 frame = np.diag(np.clip(np.linalg.norm(mode.frame, axis=1), 3, 3 + np.abs(place)))
-                starts += [
+                wide += [
                     Mode(x, frame, -np.linalg.slogdet(frame)[1] + d * np.log(3))
                     for x in (place, np.zeros(d))
                 ]
-        return importance.from_modes([starts]).with_df(3.0)
+        return importance.from_modes([wide]).with_df(3.0)
 
     def weighted(self, size: int, plan: _Plan | None = None) -> Weighted:
         plan = plan or self._plan
@@ -297,7 +256,3 @@ class _RayTails:
         raise AccuracyError(
             "A sample cannot show the ends of a support. Use a level inside (0, 1)."
         )
-
-
-def _row(target: Target, row: int, z: Array) -> Array:
-    return np.asarray(target(z)[row])

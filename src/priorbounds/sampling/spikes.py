@@ -74,7 +74,7 @@ def _modes(term: Measure) -> list[Mode]:
     )
     medians = [x for f in functions if isinstance(f, DistributionDensity) for x in f.medians()]
     starts = target.unconstrained(np.reshape(medians, (-1, target.size)))
-    return first_modes(lambda z: target(z)[0], starts, np.random.default_rng(0))[:1]
+    return first_modes(target.row(0), starts, np.random.default_rng(0))[:1]
 
 
 def _covers(other: Mode, mode: Mode) -> bool:

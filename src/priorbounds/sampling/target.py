@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -89,6 +90,10 @@ class Target:
         if inside.any():
             f[:, inside] = self.raw(z[inside])
         return f
+
+    def row(self, row: int) -> Callable[[Array], Array]:
+        """The log density of one measure."""
+        return lambda z: self(z)[row]
 
     def __call__(self, z: Array) -> Array:
         """The same with -inf for what is not known, for a search that may go anywhere."""

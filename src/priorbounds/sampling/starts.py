@@ -1,0 +1,56 @@
+"""The places around which to sample one measure: its modes, or the middle of its funnel."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import replace
+
+import numpy as np
+
+from priorbounds._types import Array
+from priorbounds.errors import AccuracyError
+from priorbounds.integrate import rugged
+from priorbounds.integrate.islands import line_through
+from priorbounds.sampling import funnels
+from priorbounds.sampling.modes import Mode, find_modes
+from priorbounds.sampling.target import Target
+
+
+def starts(target: Target, row: int, rng: np.random.Generator) -> list[Mode]:
+    """A set given is a wall that stops a climb, so the first search is without it."""
+    hints = target.unconstrained(np.unique((pair := target.integrand.pair).hints, axis=0))
+    if pair.events:
+        free = Target(replace(target.integrand, pair=pair.unrestricted()))
+        with contextlib.suppress(AccuracyError):  # the set may be what keeps the modes few
+            if modes := [mode for mode in _modes(free, 0, hints, rng) if mode.converged]:
+                return _near_set(target, row, modes, rng)
+    modes = _modes(target, row, hints, rng)
+    if modes and not modes[0].converged:
+        modes[0] = funnels.recentred(target.row(row), modes[0], target.constrained)
+    return modes
+
+
+def _modes(target: Target, row: int, hints: Array, rng: np.random.Generator) -> list[Mode]:
+    modes = find_modes(target.row(row), hints, target.swaps, rng)
+    if modes and modes[0].converged and len(turns := _turns(target, modes[0])):
+        hints = np.vstack([hints, modes[0].place, turns])
+        return find_modes(target.row(row), hints, target.swaps, rng)
+    return modes
+
+
+def _turns(target: Target, mode: Mode) -> Array:
+    """Places to climb from, on any rugged axes through a mode."""
+    top, found = target.coordinates(mode.place[None])[0][0], []
+    for axis in range(len(top)):
+        peaks, troughs = rugged.turns(target.integrand, top, axis)
+        found.append(line_through(top, axis, np.append(peaks[:3, 1], troughs[:2, 1])))
+    return target.unconstrained(np.vstack(found))
+
+
+def _near_set(target: Target, row: int, modes: list[Mode], rng: np.random.Generator) -> list[Mode]:
+    """The modes, less those far outside the set given if as heavy a one is inside it."""
+    spread = np.vstack([np.zeros(target.size), 2 * rng.standard_normal((255, target.size))])
+    met = np.array([target(mode.place + spread @ mode.frame.T)[row] > -np.inf for mode in modes])
+    masses = np.array([mode.log_mass for mode in modes])
+    kept = met.any(axis=1) | (masses > masses.max(where=met[:, 0], initial=-np.inf) + 2)
+    return [modes[i] for i in np.flatnonzero(kept)]
