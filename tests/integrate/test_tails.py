@@ -118,3 +118,12 @@ def test_a_very_wide_or_narrow_scale_is_not_taken_for_rounding():
         wide = pb.Measure(lambda t, s=scale: -500 - (t / s) ** 2 / 2)
         narrow = pb.Measure(lambda t, s=scale: -1 / (t * s) - 2 * np.log(t), pb.Real(0))
         assert pb.propriety(wide).verdict == pb.propriety(narrow).verdict == "proper"
+
+
+@pytest.mark.parametrize("post", OPEN)
+@pytest.mark.parametrize("rate", [0.3, 1, 1.7, 4.1])
+def test_swings_that_the_last_probes_do_not_show(post, rate):
+    for grows in (np.abs, lambda t: np.log1p(np.abs(t))):
+        with pytest.raises(pb.AccuracyError, match="how far the bet goes"):
+            post.mean(lambda t, grows=grows: grows(t) * np.sin(rate * t) ** 2)
+    assert post.mean(lambda t: np.abs(t) * (2 + np.sin(rate * t))).upper == np.inf

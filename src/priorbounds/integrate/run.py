@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from priorbounds._types import Array
 from priorbounds.integrate import sums
 from priorbounds.integrate.grid import Grid, Review
+from priorbounds.integrate.integrand import quotients
 from priorbounds.integrate.lines import Verdict
 from priorbounds.integrate.nodes import Nodes
 from priorbounds.integrate.steps import Steps
@@ -49,8 +51,9 @@ class Run:
         c = None if c is None else nodes.usable(c, np.full_like(self.ceiling, 1e300))[0]
         ends = OpenEnds(grid, self.void) if self.opens else None
         if ends is not None and c is None:
-            b = b.copy()
+            b, space = b.copy(), nodes.layout.integrand.pair.space
             doubt = max(map(ends.extend, b, self.ceiling[:, 0]))
+            doubt = max(doubt, ends.swinging(partial(quotients, nodes.query, space)))
             self.settling = doubt if self.settling < np.inf else np.inf
         self.payoffs = nodes.payoffs(b, c, ends, self.tails)
         self.optima: Sequence[Optimum] = nodes.query.question(self.payoffs)

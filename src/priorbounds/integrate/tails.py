@@ -14,6 +14,8 @@ from priorbounds._types import Array, Indices, Mask
 from priorbounds.integrate.grid import Grid
 from priorbounds.integrate.lines import Lines, Verdict
 
+_WINDOWS = np.outer([1e5, 1e11], np.sqrt(np.arange(257, 513)) / 16)
+
 
 @dataclass(frozen=True)
 class GridTails:
@@ -191,6 +193,26 @@ class OpenEnds:
             )
             settling = max(settling, step[chosen & np.isfinite(limit)].max(initial=0.0))
         return max(settling, self._cut_short(b, ceiling))
+
+    @np.errstate(all="ignore")
+    def swinging(self, bet: Callable[[Array], Array]) -> float:
+        """The doubt from a bet that still swings far out on a line, which few probes may not show.
+
+        It is infinite if the swings grow, unless the bet leaves for infinity all the same.
+        """
+        (lines, chosen), *plane = self._chosen
+        ends, doubt = lines.mesh.x[lines.mesh.ends[0, chosen]], 0.0
+        for end in [] if plane else ends[np.abs(ends) > _WINDOWS.max()].tolist():
+            b = bet(np.copysign(_WINDOWS, end).reshape(-1, 1)).reshape(-1, *_WINDOWS.shape)
+            (near, far), steps = np.ptp(b, axis=2).T, np.diff(b[:, 1])
+            size = np.abs(b[:, 1]).max(axis=1)
+            turns = np.count_nonzero(steps[:, 1:] * steps[:, :-1] < 0, axis=1)
+            two_valued = np.count_nonzero(np.diff(np.sort(b[:, 1])), axis=1) == 1
+            grows = far > 1.2 * near
+            leaves = grows & (far < 0.9 * size) & (size > 1e3 * np.abs(b[:, 0]).max(axis=1))
+            swings = (turns > 8) & (far > 1e-9 * size) & ~leaves & (grows | ~two_valued)
+            doubt = max(doubt, np.where(grows, np.inf, far).max(initial=0.0, where=swings))
+        return doubt
 
     def _cut_short(self, b: Array, ceiling: float) -> float:
         """How far b still moves along a plane's infinite mass where the density underflows.
