@@ -51,3 +51,17 @@ def test_a_study_of_it():
     assert (study.std / study.mean).ravel() == pytest.approx(
         [np.sqrt(square / mean**2 - 1)] * 3, 1e-4
     )
+
+
+@pytest.mark.parametrize("given", [False, True])
+@pytest.mark.parametrize(
+    ("inner", "reach"), [(pb.Real(), 0.5), (pb.Real(), 0.05), (pb.Integer(-5), 2)]
+)
+def test_a_support_that_moves_with_an_integer(inner, reach, given):
+    def near(p):
+        return np.abs(p["a"] - p["n"]) < reach
+
+    measure = pb.Measure(lambda p: -p["n"] / 10, {"a": inner, "n": pb.Integer(0)})
+    measure = measure.given(near) if given else measure.update(lambda p: np.log(near(p) * 1.0))
+    found = pb.MeasureInterval.around(measure, k=1).mean("n")
+    assert found.lower == pytest.approx(1 / np.expm1(0.1), rel=1e-5)

@@ -11,6 +11,7 @@ from priorbounds._types import Array, Indices, Mask
 from priorbounds.integrate.integrand import Integrand
 from priorbounds.integrate.regions import crossings
 from priorbounds.integrate.spines import Spine, crossed
+from priorbounds.measures.supports import Integer
 
 NO_BOUNDARIES = np.empty(0, np.intp), np.empty(0)
 
@@ -44,6 +45,8 @@ class Along(NamedTuple):
         if not self.spines or self.place is None:
             return line, x
         more, places = crossed(self.spines, self.place, self.problem)
+        whole = isinstance(self.integrand.pair.space.axes[self.axis], Integer)
+        places = np.round(places) if whole else places
         both = np.unique(np.append(line + 1j * x, more + 1j * places))
         return both.real.astype(np.intp), both.imag.copy()
 

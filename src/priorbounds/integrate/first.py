@@ -132,8 +132,6 @@ class _Leads:
 
     def _too_thin(self, layout: Layout, grid: Grid) -> bool:
         """Whether some of a plane's support was missed, which the next survey will now cross."""
-        if self.integrand.pair.space.has_integers:
-            return False
         found = [
             x for row in range(len(grid.logs)) for x in lost(grid, row, partial(layout.live, row))
         ]

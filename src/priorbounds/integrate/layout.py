@@ -117,8 +117,10 @@ class Layout:
         along, space = self.lines_at(x, problem), self.integrand.pair.space
         line = np.arange(len(x)).repeat(places.shape[1])
         coordinates = along.coordinates(places.ravel(), line)
+        whole = np.array([axis.integer for axis in self.axes])
+        coordinates = np.where(whole, np.round(coordinates), coordinates)
         low, high = np.array([(axis.low, axis.high) for axis in space.axes]).T
-        found = np.all((coordinates > low) & (coordinates < high), axis=1)
+        found = np.all((coordinates > low - whole) & (coordinates < high + whole), axis=1)
         if found.any():
             found[found] = self.integrand(coordinates[found], problem[line[found]])[row] > -np.inf
         return np.asarray(found.reshape(places.shape))

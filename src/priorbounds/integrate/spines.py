@@ -6,6 +6,7 @@ Such a line looks empty, with no error to show for it. A `Spine` gives it a prob
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,8 @@ def lost(grid: Grid, row: int, live: Live) -> list[Spine]:
         return []
     full, hollow = before + empty[before], before + ~empty[before]
     middle, half = _chords(grid, row, full)
+    whole = bool(mesh.integer)  # then a chord may leap from one line to the next
+    half = 2 * half + 2 if whole else half + grid.inner.mesh.integer
     missed = np.any(
         live(mesh.x[hollow], middle[:, None] + half[:, None] * _ACROSS, problem[full]), axis=1
     )
@@ -60,7 +63,8 @@ def lost(grid: Grid, row: int, live: Live) -> list[Spine]:
     lines = full[chosen]
     x, middle, half = mesh.x[lines], middle[chosen], half[chosen]
     step = np.maximum(np.abs(mesh.x[hollow[chosen]] - x), 1e-3 * np.abs(x))
-    left, right = (_march(live, problem[lines], x, middle, half, sign * step) for sign in (-1, 1))
+    march = partial(_march, live, whole, problem[lines], x, middle, half)
+    left, right = march(-step), march(step)
     paths = np.concatenate([left[::-1], right]).transpose(2, 1, 0)
     return [
         Spine(own, *path[:, np.unique(path[0], return_index=True)[1]])
@@ -80,26 +84,31 @@ def _chords(grid: Grid, row: int, lines: Indices) -> tuple[Array, Array]:
 
 
 def _march(
-    live: Live, problem: Indices, x: Array, middle: Array, half: Array, step: Array
+    live: Live, whole: bool, problem: Indices, x: Array, middle: Array, half: Array, step: Array
 ) -> Array:
     """Places and middles shaped (step, 2, path). Steps grow while the chord is where expected."""
     path, slope, each = [np.array([x, middle])], np.zeros(len(x)), np.arange(len(x))
     span = np.abs(step)
     for _ in range(_MOST_STEPS):
-        places = (middle + slope * step)[:, None] + 2 * half[:, None] * _ACROSS
+        step = np.copysign(np.ceil(np.abs(step)), step) if whole else step
+        places = (middle + slope * step)[:, None] + 2 * (half[:, None] + whole) * _ACROSS
         inside = live(x + step, places, problem)
         nearest = np.where(inside, np.abs(_ACROSS), np.inf).argmin(axis=1)
         runs = np.cumsum(~inside, axis=1)
         run = inside & (runs == runs[each, nearest, None])
         low, high = places[each, run.argmax(axis=1)], places[each, ~run[:, ::-1].argmax(axis=1)]
         centre = low / 2 + high / 2
-        straight = live(x + step / 2, (middle / 2 + centre / 2)[:, None], problem)[:, 0]
+        share = np.trunc(step / 2) / step if whole else 0.5
+        straight = live(x + share * step, (middle + share * (centre - middle))[:, None], problem)[
+            :, 0
+        ]
+        straight |= share == 0
         good = inside.any(axis=1) & straight & (np.abs(step) < 1e9 * span)
         slope = np.where(good, (centre - middle) / step, slope)
         x, middle = np.where(good, [x + step, centre], [x, middle])
         half = np.where(good, (high - low) / 2 + half / 64, half)
         step = step * np.where(good, 2, 0.25)
         path.append(np.array([x, middle]))
-        if np.all(np.abs(step) < 1e-10 * np.minimum(span, np.abs(x - path[0][0]) + span)):
+        if np.all(np.abs(step) < (0.3 if whole else 1e-10 * span)):
             break
     return np.array(path)
