@@ -99,10 +99,8 @@ def _march(
         low, high = places[each, run.argmax(axis=1)], places[each, ~run[:, ::-1].argmax(axis=1)]
         centre = low / 2 + high / 2
         share = np.trunc(step / 2) / step if whole else 0.5
-        straight = live(x + share * step, (middle + share * (centre - middle))[:, None], problem)[
-            :, 0
-        ]
-        straight |= share == 0
+        halfway = (middle + share * (centre - middle))[:, None]
+        straight = live(x + share * step, halfway, problem)[:, 0] | (share == 0)
         good = inside.any(axis=1) & straight & (np.abs(step) < 1e9 * span)
         slope = np.where(good, (centre - middle) / step, slope)
         x, middle = np.where(good, [x + step, centre], [x, middle])

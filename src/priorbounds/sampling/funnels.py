@@ -23,10 +23,9 @@ def recentred(f: LogDensity, mode: Mode, constrained: Mask) -> Mode:
     """For a climb that has failed: the top of the marginal along a neck, if it has one."""
     origin = Mode(0 * mode.place, np.eye(len(mode.place) - 1), 0.0)
     for axis in _necks(f, constrained):
-        start = _conditional(f, origin, axis, 0.0, 80)
-        rungs = (
-            [rung for sign in (-1, 1) for rung in _walk(f, start, axis, sign)[0]] if start else []
-        )
+        if (start := _conditional(f, origin, axis, 0.0, 80)) is None:
+            continue
+        rungs = [rung for sign in (-1, 1) for rung in _walk(f, start, axis, sign)[0]]
         if len(rungs) > 4 and np.ptp([rung.log_mass - rung.height for rung in rungs]) > 5:
             sound = [r for r in rungs if abs(r.place[axis]) < 100 and _strain(r, axis) < 1e5]
             best = max(sound or rungs, key=lambda rung: rung.log_mass)
