@@ -69,3 +69,9 @@ def test_a_long_plateau_under_a_vague_prior_is_not_infinite():
     assert pb.propriety(pb.lebesgue(pb.Real(shape=3)).update(decay)).verdict == "improper"
     vague = pb.Measure(lambda t: -np.square(t / 1e5).sum(axis=1), pb.Real(shape=3))
     assert pb.propriety(vague.update(decay)).verdict != "improper"
+
+
+@pytest.mark.parametrize("spread", np.geomspace(2, 8, 12))
+def test_a_neck_at_the_foot_of_a_steep_fall(spread):
+    measure = groups(lambda tau: -np.log(tau), spread * np.array([0.2, 1.1, -0.9]), 1, True)
+    assert pb.propriety(measure).reason == "The mass is infinite as tau -> 0."

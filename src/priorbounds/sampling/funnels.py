@@ -98,7 +98,7 @@ def _conditional(f: LogDensity, near: Mode, axis: int, value: float, steps: int)
 
 def _walk(f: LogDensity, start: Mode, axis: int, unit: float) -> tuple[list[Mode], bool]:
     """Conditional modes ever further from one, and whether they go as far as floats allow."""
-    rungs, step, distance, slope = [start], 1.5, 0.0, np.inf
+    rungs, step, distance, slopes = [start], 1.5, 0.0, [np.inf]
     while len(rungs) < _MOST_RUNGS and distance < _FARTHEST and _strain(rungs[-1], axis) < 1e8:
         last, step = rungs[-1], min(step, _FARTHEST - distance)
         found = _conditional(f, last, axis, last.place[axis] + unit * step, 12)
@@ -107,9 +107,9 @@ def _walk(f: LogDensity, start: Mode, axis: int, unit: float) -> tuple[list[Mode
                 return rungs, _strain(last, axis) > 1e5
             continue
         rungs.append(found)
-        before, slope, distance = slope, (found.log_mass - last.log_mass) / step, distance + step
+        slopes, distance = [*slopes[-2:], (found.log_mass - last.log_mass) / step], distance + step
         depth = max(rung.log_mass for rung in rungs) - found.log_mass
-        if depth > (_FALLEN if abs(slope - before) < -0.1 * slope - 0.01 else _GONE):
+        if depth > (_FALLEN if np.ptp(slopes) < -0.1 * slopes[-1] - 0.01 else _GONE):
             return rungs, False
         step = min(2 * step, _LONGEST_STEP) if _narrows(last, found) else 2 * step
     return rungs, True
