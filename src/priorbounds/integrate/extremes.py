@@ -48,16 +48,7 @@ def _climbed(integrand: Integrand, query: Query, row: int, sign: int, starts: Ar
 
     def height(coordinates: Array) -> Array:
         found = np.full(len(coordinates), -np.inf)
-        inside = np.all(
-            [
-                (x > axis.low) & (x < axis.high)
-                for x, axis in zip(coordinates.T, space.axes, strict=True)
-            ],
-            axis=0,
-        )
-        if inside.any():
-            inside[inside] = integrand(coordinates[inside])[-1] > -np.inf
-        if inside.any():
+        if (inside := integrand.positive(coordinates)).any():
             found[inside] = sign * quotients(query, space, coordinates[inside])[row]
         return np.where(found < np.inf, found, -np.inf)
 

@@ -13,6 +13,7 @@ from priorbounds.errors import AccuracyError
 from priorbounds.measures.factors import Evaluation, Event, Inside
 from priorbounds.measures.pair import Pair
 from priorbounds.measures.space import Space
+from priorbounds.measures.supports import Integer
 from priorbounds.points.finite import align
 from priorbounds.points.functions import Term, Values, trapping
 from priorbounds.points.named import Points, show
@@ -96,6 +97,18 @@ class Integrand:
             f = np.array(rows) if len(rows) > 1 else rows[0][None]
         f = np.where(f < np.inf, f, -np.inf) if self.forgiving else f
         return np.where(np.isfinite(f), 0.0, f) if self.flat else f
+
+    def positive(self, coordinates: Array, problem: Indices | None = None, row: int = -1) -> Mask:
+        """Where L (row 0) or U has a density. None is asked for outside the open support."""
+        axes = self.pair.space.axes
+        whole = np.array([isinstance(axis, Integer) for axis in axes])
+        coordinates = np.where(whole, np.round(coordinates), coordinates)
+        low, high = np.array([(axis.low, axis.high) for axis in axes]).T
+        found = np.all((coordinates > low - whole) & (coordinates < high + whole), axis=1)
+        if found.any():
+            own = None if problem is None else problem[found]
+            found[found] = self(coordinates[found], own)[row] > -np.inf
+        return np.asarray(found)
 
     def admitted(self, coordinates: Array, row: int = -1) -> Mask:
         """Which points lie in the events and the support of L (row 0) or U."""

@@ -6,6 +6,7 @@ median, so what they find does not depend on where the origin lies.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
 from typing import TypeAlias
 
@@ -69,6 +70,18 @@ def _sweep(integrand: Integrand, axis: int, quartiles: Quartiles, offsets: Array
 def line_through(point: Array, axis: int, x: Array) -> Array:
     """The coordinates of places along one axis through a point."""
     return np.where(np.arange(len(point)) == axis, x[:, None], point)
+
+
+def zoomed(
+    heights: Callable[[Array], Array], low: Array, high: Array, count: int, rounds: int
+) -> tuple[Array, Array]:
+    """The highest place in each bracket, and its height, from ``count`` even places a round."""
+    each = np.arange(len(low))
+    for _ in range(rounds):
+        f = heights(places := np.linspace(low, high, count, axis=1))
+        best = f.argmax(axis=1).clip(1, count - 2)
+        low, high = places[each, best - 1], places[each, best + 1]
+    return places[each, best], f[each, best]
 
 
 def cross(integrand: Integrand, nodes: Array, masses: Array, closer: int = 1) -> list[Array]:

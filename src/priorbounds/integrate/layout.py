@@ -114,16 +114,9 @@ class Layout:
 
     def live(self, row: int, x: Array, places: Array, problem: Indices) -> Mask:
         """`Live`, for one of the measures."""
-        along, space = self.lines_at(x, problem), self.integrand.pair.space
         line = np.arange(len(x)).repeat(places.shape[1])
-        coordinates = along.coordinates(places.ravel(), line)
-        whole = np.array([axis.integer for axis in self.axes])
-        coordinates = np.where(whole, np.round(coordinates), coordinates)
-        low, high = np.array([(axis.low, axis.high) for axis in space.axes]).T
-        found = np.all((coordinates > low - whole) & (coordinates < high + whole), axis=1)
-        if found.any():
-            found[found] = self.integrand(coordinates[found], problem[line[found]])[row] > -np.inf
-        return np.asarray(found.reshape(places.shape))
+        coordinates = self.lines_at(x, problem).coordinates(places.ravel(), line)
+        return self.integrand.positive(coordinates, problem[line], row).reshape(places.shape)
 
     def inner_lines(self, x: Array, problem: Indices) -> tuple[Lines, Indices]:
         distinct, copies = np.unique(problem + 1j * x, return_inverse=True)  # gaps share their ends

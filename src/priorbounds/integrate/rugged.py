@@ -17,7 +17,7 @@ from priorbounds._types import Array
 from priorbounds.errors import AccuracyError
 from priorbounds.integrate.axis import axis_of
 from priorbounds.integrate.integrand import Integrand
-from priorbounds.integrate.islands import heights_at, line_through
+from priorbounds.integrate.islands import heights_at, line_through, zoomed
 from priorbounds.measures.supports import Real
 
 Heights = Callable[[Array], Array]
@@ -104,11 +104,7 @@ def _scan(heights: Heights, x: Array, tops: Array, masses: Array) -> Array | Non
 def _best(heights: Heights, found: Array, sign: int) -> Array:
     """The places of some turns, the most extreme first, as a closer look at each shows."""
     chosen = found[:3, np.argsort(-sign * found[3])[: 4 * _MOST_TURNS]]
-    (low, _, high), each = chosen, np.arange(chosen.shape[1])
-    if not len(each):
+    if not chosen.size:
         return np.empty((0, 3))
-    for _ in range(_ZOOMS):
-        f = sign * heights(places := np.linspace(low, high, 17, axis=1))
-        best = f.argmax(axis=1).clip(1, 15)
-        low, high = places[each, best - 1], places[each, best + 1]
-    return np.asarray(chosen.T[np.argsort(-f[each, best])[:_MOST_TURNS]])
+    _, tops = zoomed(lambda x: sign * heights(x), chosen[0], chosen[2], 17, _ZOOMS)
+    return np.asarray(chosen.T[np.argsort(-tops)[:_MOST_TURNS]])

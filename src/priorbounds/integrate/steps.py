@@ -147,13 +147,12 @@ def turns(query: Query, space: Space, sweep: Array, axis: int) -> Array:
     if not 0 < len(row) * len(b) <= _MOST_TURNS:
         return np.empty(0)
     each, sign = np.arange(len(row)), np.sign(rise[row, before])[:, None]
-    low, high = sweep[before], sweep[before + 2]
-    for _ in range(5):
-        places = np.linspace(low, high, 33, axis=1)
-        heights = at(places.reshape(-1, sweep.shape[1])).reshape(len(b), -1, 33)[row, each]
-        best = (sign * heights).argmax(axis=1).clip(1, 31)
-        low, high = places[each, best - 1], places[each, best + 1]
-    return np.asarray(places[each, best, axis])
+
+    def heights(places: Array) -> Array:
+        rows = at(places.reshape(-1, sweep.shape[1])).reshape(len(b), len(row), -1)
+        return np.asarray(sign * rows[row, each])
+
+    return islands.zoomed(heights, sweep[before], sweep[before + 2], 33, 5)[0][:, axis]
 
 
 def _rows(term: Term, space: Space, coordinates: Array) -> Array:

@@ -122,6 +122,5 @@ def _narrows(one: Mode, other: Mode) -> bool:
 
 def _strain(mode: Mode, axis: int) -> float:
     """The most that another coordinate's size is of its width with the rest fixed."""
-    precisions = np.linalg.norm(np.linalg.pinv(mode.frame, rcond=0), axis=0)
     sizes = np.abs(np.delete(mode.place, axis)) + np.linalg.norm(mode.frame, axis=1)
-    return float(np.max(sizes * precisions))
+    return float(np.max(sizes * mode.precisions))

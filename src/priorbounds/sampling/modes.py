@@ -46,6 +46,11 @@ class Mode:
     def log_mass(self) -> float:
         return self.height + float(np.linalg.slogdet(self.frame)[1])
 
+    @lazy
+    def precisions(self) -> Array:
+        """One over the width along each coordinate, with the others fixed."""
+        return np.asarray(np.linalg.norm(np.linalg.pinv(self.frame, rcond=0), axis=0))
+
     def normal(self, places: Array) -> Array:
         """The log density that the approximation gives, at places shaped (..., coordinate)."""
         z = np.linalg.lstsq(self.frame, (places - self.place).T)[0]
@@ -129,7 +134,7 @@ def _signs_of_others(
     heights = f(points.reshape(-1, d)).reshape(radii.shape)
     rising = heights[1:] > heights[:-1]
     best = np.argsort(-heights[1:][rising])[:256]
-    found = [_past_valleys(f, points[1:][rising][best], heights[1:][rising][best], modes)[:4]]
+    found = [_past_valleys(f, points[1:][rising][best], heights[1:][rising][best], modes)]
     for ring in _RINGS:
         excess = heights[ring] - np.max([other.normal(points[ring]) for other in modes], axis=0)
         found += [points[ring, [excess.argmax()]]] * bool(excess.max() > 2)
@@ -143,7 +148,7 @@ def _past_valleys(f: LogDensity, places: Array, heights: Array, modes: list[Mode
             paths = places + _ON_THE_WAY[:, None, None] * (mode.place - places)
             parted = f(paths.reshape(-1, len(mode.place))).reshape(paths.shape[:2]).min(0) < heights
             places, heights = places[parted], heights[parted]
-    return places
+    return places[:4]
 
 
 def _climb_from(f: LogDensity, places: Array, frame: Array, modes: list[Mode]) -> None:

@@ -76,7 +76,7 @@ def probe(
     d = len(mode.place)
     axes = np.linalg.svd(mode.frame).U
     # The width along each coordinate with the others fixed. A flat one has none, so gets 1.
-    unit = 1 / np.linalg.norm(np.linalg.pinv(mode.frame, rcond=0), axis=0).clip(1e-100)
+    unit = 1 / mode.precisions.clip(1e-100)
     unit = unit if mode.central else np.minimum(unit, 1.0)
     straight = np.vstack([np.eye(d), axes.T, mode.place + 1e-300])
     scattered = rng.standard_normal((_CONES, d)) * unit
