@@ -82,7 +82,8 @@ def from_draws(
         Up to three scalars whose marginal prior is in doubt. The prior of the others, given those,
         stays as fitted. By default every prior varies or, with ``prior``, its parameters' does.
     log_weights
-        Importance weights that turn the draws into the fitted posterior, up to a constant.
+        Importance weights that turn the draws into the fitted posterior, up to a constant. By
+        default, a table's column ``.log_weight``, if it has one.
 
     Examples
     --------

@@ -48,6 +48,24 @@ def test_weights_follow_their_rows():
     assert found == pb.from_draws(MU, k=2, log_weights=MU / 4).mean()
 
 
+def test_a_table_from_r_brings_its_weights():
+    weighted = frame().assign(**{".log_weight": MU.ravel() / 4}).sort_values(["draw", "chain"])
+    expected = pb.from_draws({"mu": MU, "theta": THETA}, k=2, log_weights=MU / 4).summary()
+    for given in (None, weighted[".log_weight"]):
+        found = pb.from_draws(weighted, k=2, log_weights=given).summary()
+        pd.testing.assert_frame_equal(found, expected)
+
+
+def test_a_parameter_may_be_named_draw():
+    table = frame().drop(columns="draw").rename(columns={"mu": "draw"})
+    assert pb.from_draws(table, k=2).mean("draw") == pb.from_draws(MU, k=2).mean()
+
+
+def test_a_series_keeps_its_chains():
+    series = dataset()["mu"].T.to_series()
+    assert pb.from_draws(series, k=2).mean(lambda t: t) == pb.from_draws(MU, k=2).mean()
+
+
 def test_coordinates_are_labels():
     post = pb.from_draws(dataset().assign_coords(school=["Choate", "St. Paul's"]), k=2)
     assert list(post.summary().index) == ["mu", "theta[Choate]", "theta[St. Paul's]"]
@@ -59,6 +77,9 @@ def test_divergences_count_against_reliable():
     fit = xr.DataTree.from_dict({"posterior": dataset(), "sample_stats": stats})
     with pytest.warns(pb.ReliabilityWarning, match="diverged"):
         assert not pb.from_draws(fit, k=2).mean("mu").reliable
+    with pytest.warns(pb.ReliabilityWarning, match="diverged"):
+        table = pb.from_draws(frame().assign(diverging=MU.ravel() > 3), k=2).summary()
+    assert list(table.index) == list(EXPECTED.index)
 
 
 @pytest.mark.parametrize("dtype", [bool, np.int8, np.float32])
@@ -84,6 +105,9 @@ def test_chains_of_different_lengths():
         (frame().iloc[:0], {}, "empty"),
         (frame().assign(chain=np.arange(2000)), {}, "more chains"),
         (frame()[["mu", "mu"]], {}, "twice"),
+        (dataset().to_dataframe(), {}, "Several rows of one chain have draw = 0"),
+        (dataset()["theta"].to_series(), {}, "Several rows"),
+        (frame().drop(columns="chain").sort_values("draw"), {}, "Several rows"),
         (np.ma.masked_less(MU, 0), {}, "masked"),
         (dataset().stack(sample=("chain", "draw")), {}, "needs 'draw'"),
         (MU, {"k": None}, "Give k"),

@@ -13,6 +13,7 @@ from priorbounds._core import chains
 from priorbounds._types import Array, Faults
 from priorbounds.draws import tails
 from priorbounds.draws.containers import Draws
+from priorbounds.draws.copies import widening
 from priorbounds.points.finite import FiniteSpace
 from priorbounds.points.payoffs import Optimum, Payoffs
 from priorbounds.points.weights import weights_of
@@ -52,6 +53,8 @@ class Chains(FiniteSpace):
         found = np.empty((12, len(gain)))
         chains.chain_noise(gain, w.lower, w.upper, w.k, self.base, self.draws.starts, found)
         noise, independent, rhat = found[:3]
+        if self.draws.copies is not None:
+            noise = noise * widening(gain * w.member(gain > 0), self.draws.copies)
         largest, total, count, effective = found[3:11].reshape(4, 2, -1)
         with np.errstate(divide="ignore", invalid="ignore"):
             efficiency = np.nan_to_num((independent / noise) ** 2, nan=1.0)
@@ -87,6 +90,7 @@ class Chains(FiniteSpace):
 def chains_of(draws: Draws, k: float, log_weights: Any) -> Chains:
     """The class from the fitted posterior, as a probability measure, to k times it."""
     n = int(draws.starts[-1])
+    log_weights = draws.log_weights if log_weights is None else log_weights
     logs = None if log_weights is None else _log_weights(draws, log_weights)
     weights = weights_of(logs, None, k, logs is not None, n)
     scaled = weights.base.scaled

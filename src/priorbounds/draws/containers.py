@@ -5,23 +5,24 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from priorbounds import _checks
-from priorbounds._types import Indices
+from priorbounds._lazy import lazy
+from priorbounds._types import Array, Indices
+from priorbounds.draws.copies import copies_of
+from priorbounds.draws.placing import placing
 from priorbounds.points.functions import as_rows
-from priorbounds.points.named import Named, Points, gather, size_of
+from priorbounds.points.named import UNNAMED, Named, Points, as_named, gather
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# Columns that place a draw, as R, CmdStanPy and ArviZ name them. They are not parameters.
-CHAIN_COLUMNS = (".chain", "chain", "chain__", "Chain")
-ORDER_COLUMNS = (".iteration", ".draw", "draw", "draw__", "iter__", "iteration", "Iteration")
+_LOG_WEIGHT = ".log_weight"  # as R's package posterior names them
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,12 +30,18 @@ class Draws:
     """Draws with their chains end to end: chain c runs from ``starts[c]`` to ``starts[c + 1]``.
 
     ``order`` gives each draw's row in its source, where the rows had to be rearranged.
+    Any ``log_weights`` that the source held are in the order of its rows.
     """
 
     points: Points
     starts: Indices
     divergences: int = 0
     order: Indices | None = None
+    log_weights: Array | None = None
+
+    @lazy
+    def copies(self) -> Array | None:
+        return copies_of(self.points, self.starts)
 
     def __repr__(self) -> str:
         chains = len(self.starts) - 1
@@ -45,8 +52,11 @@ def draws_of(source: Any) -> Draws:
     """Draws from any container that `from_draws` takes."""
     if isinstance(source, Draws):
         return source
-    if _is_frame(source):
+    if _is_pandas(source, "DataFrame"):
         return frame_draws(source)
+    if _is_pandas(source, "Series"):  # whose index may name the chains
+        draws = frame_draws(source.to_frame(UNNAMED))
+        return replace(draws, points=draws.points[UNNAMED])
     if hasattr(source, "get_chain"):  # emcee: (step, walker, parameter)
         return draws_of(np.swapaxes(source.get_chain(), 0, 1))
     if hasattr(source, "get_samples"):  # NumPyro
@@ -59,7 +69,7 @@ def draws_of(source: Any) -> Draws:
 
 def points_of(source: Any) -> Points:
     """The points of a finite space, which run along the first axis."""
-    if _is_frame(source):
+    if _is_pandas(source, "DataFrame"):
         return _frame_points(source)
     if not isinstance(source, Mapping):
         return _own(_filled(source, "points"))
@@ -68,8 +78,8 @@ def points_of(source: Any) -> Points:
     return _own_named(arrays)
 
 
-def _is_frame(source: Any) -> bool:
-    return "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame)
+def _is_pandas(source: Any, kind: str) -> bool:
+    return "pandas" in sys.modules and isinstance(source, getattr(sys.modules["pandas"], kind))
 
 
 def _filled(values: Any, name: str) -> NDArray[Any]:
@@ -141,8 +151,8 @@ def _chains(source: Any, coordinates: Any, divergences: int) -> Draws:
 
 
 def _divergences(points: Points) -> int:
-    recorded = isinstance(points, Named) and "divergent__" in points
-    return int(np.count_nonzero(points["divergent__"])) if recorded else 0
+    names = {"divergent__", "diverging"}.intersection(as_named(points))
+    return sum(int(np.count_nonzero(points[name])) for name in names)
 
 
 def _labelled_draws(source: Any) -> Draws:
@@ -191,32 +201,10 @@ def _frame_points(frame: pd.DataFrame, borrowed: bool = True) -> Named:
 
 def frame_draws(frame: pd.DataFrame, borrowed: bool = True) -> Draws:
     """Draws from a table with a row for each, and perhaps a column or index that names chains."""
-    placing = {}
-    for name in CHAIN_COLUMNS + ORDER_COLUMNS:
-        if name in frame.columns or name in frame.index.names:
-            placing[name] = (
-                frame[name] if name in frame.columns else frame.index.get_level_values(name)
-            )
-    if dropped := frame.columns.intersection(list(placing)).tolist():
+    check_names([str(name) for name in frame.columns])
+    columns, order, starts = placing(frame)
+    logs = _checks.floats(frame[_LOG_WEIGHT], _LOG_WEIGHT).copy() if _LOG_WEIGHT in frame else None
+    if dropped := columns + [_LOG_WEIGHT] * (logs is not None):
         frame = frame.drop(columns=dropped)
-    chain = np.zeros(len(frame), np.intp)
-    if name := next((name for name in CHAIN_COLUMNS if name in placing), ""):
-        chain = placing[name].factorize()[0]
-        _checks.refuse(
-            chain < 0, np.full(len(chain), np.nan), f"{name} is missing", "Each draw needs a chain."
-        )
-    keys = [np.asarray(placing[name]) for name in ORDER_COLUMNS if name in placing][:1]
-    if keys and not name:  # a count that starts again marks chains that were joined
-        restarts = keys[0][1:] < keys[0][:-1]
-        if np.all(keys[0][1:][restarts] == keys[0][:1]):
-            chain[1:] = np.cumsum(restarts)
-    ranked = np.lexsort([*keys, chain])
-    order = None if np.all(np.diff(ranked) > 0) else ranked
     points = _frame_points(frame if order is None else frame.iloc[order], borrowed)
-    starts = np.append(0, np.cumsum(np.bincount(chain)))
-    if len(starts) - 1 > size_of(points) / (len(starts) - 1):
-        raise ValueError(
-            f"The table has {len(starts) - 1} chains in {len(frame)} rows, which is more chains "
-            f"than draws in each. Check its column {name or 'of draw numbers'!r}."
-        )
-    return Draws(points, starts, _divergences(points), order)
+    return Draws(points, starts, _divergences(points), order, logs)

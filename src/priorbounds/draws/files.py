@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,8 +15,9 @@ import numpy as np
 from priorbounds import _checks
 from priorbounds._extras import extra
 from priorbounds._types import Indices
-from priorbounds.draws.containers import CHAIN_COLUMNS, Draws, check_names, draws_of, frame_draws
+from priorbounds.draws.containers import Draws, check_names, draws_of, frame_draws
 from priorbounds.draws.lines import Lines
+from priorbounds.draws.placing import CHAIN_COLUMNS, WIDE, chain_numbers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,7 +62,7 @@ def read_draws(paths: PathLike | Iterable[PathLike]) -> Draws:
     for file in files:
         try:
             table = _read_table(file)
-            chain = _chain_numbers(table)
+            chain = chain_numbers(table)
         except UnicodeError:
             raise ValueError(
                 f"{file}: this is not UTF-8 text. Save it as a CSV file in UTF-8."
@@ -73,6 +75,7 @@ def read_draws(paths: PathLike | Iterable[PathLike]) -> Draws:
                 "Give the chains of one fit."
             )
         tables.append(table)
+        chain = np.zeros(len(table), np.intp) if chain is None else chain
         chains.append(chain + counted)
         counted += chain.max() + 1
     joined = pd.concat(tables, ignore_index=True) if tables[1:] else tables[0]
@@ -83,11 +86,6 @@ def read_draws(paths: PathLike | Iterable[PathLike]) -> Draws:
         return frame_draws(joined, borrowed=False)
     except ValueError as error:
         raise ValueError(f"{_checks.some(list(map(str, files)))}: {error}") from None
-
-
-def _chain_numbers(table: pd.DataFrame) -> Indices:
-    name = next((name for name in CHAIN_COLUMNS if name in table.columns), None)
-    return table[name].factorize()[0] if name else np.zeros(len(table), np.intp)
 
 
 def _read_table(file: Path) -> pd.DataFrame:
@@ -205,12 +203,19 @@ def _without_remarks(
     lines: list[str], names: list[str], used: list[int], separator: str
 ) -> list[int]:
     """The columns but those that hold nothing except words."""
-    remarks = set(used) - {i for i, name in enumerate(names) if name in CHAIN_COLUMNS}
+    remarks = {i: Counter[str]() for i in used if names[i] not in CHAIN_COLUMNS}
     for line in lines:
-        cells = _cells(line, separator) if remarks else []
-        remarks -= {
-            i for i, x in enumerate(cells) if not x or re.search(r"\d", x) or _NUMBER.match(x)
-        }
+        cells = dict(enumerate(_cells(line, separator) if remarks else []))
+        for i in cells.keys() & remarks.keys():
+            remarks[i][cells[i]] += 1
+            if not cells[i] or re.search(r"\d", cells[i]) or _NUMBER.fullmatch(cells[i]):
+                del remarks[i]
+    for i, words in remarks.items():
+        if 1 < len(words) < len(lines) and len(set(words.values())) == 1:
+            raise ValueError(
+                f"column {names[i]!r} splits the rows evenly among {_checks.some(list(words))}, "
+                f"which may be different quantities. {WIDE} If they are chains, name it 'chain'."
+            )
     return [i for i in used if i not in remarks]
 
 

@@ -18,6 +18,7 @@ from priorbounds._checks import some
 UNNAMED = "theta"
 
 Coordinates: TypeAlias = Sequence[Sequence[str]]
+_RECORDS = ("lprior", "log_lik", "diverging")
 _LABEL = re.compile(r"([^\[\]]+)\[(.+)\]")
 
 
@@ -115,7 +116,7 @@ def labels_of(
 
 def is_parameter(name: str) -> bool:
     """Whether a summary lists this name unasked. Sampler output and log densities are left out."""
-    return not name.endswith("__") and name.partition("[")[0] not in ("lprior", "log_lik")
+    return not name.endswith("__") and name.partition("[")[0] not in _RECORDS
 
 
 def gather(columns: Mapping[str, NDArray[Any]], table: NDArray[Any] | None = None) -> Named:
