@@ -48,7 +48,8 @@ class Model:
         return self.settings.integrates(self.pair.space.size)
 
     @property
-    def _hinted(self) -> Pair:
+    def hinted(self) -> Pair:
+        """The pair, with a hint at each narrow term of a sum."""
         if Pooled not in self.pair.kinds:
             return self.pair
         from priorbounds.sampling.spikes import with_spikes
@@ -57,14 +58,14 @@ class Model:
 
     @lazy
     def integrator(self) -> Integrator:
-        return _integrator()(self._hinted, self.settings)
+        return _integrator()(self.hinted, self.settings)
 
     @lazy
     def sampler(self) -> Sampler:
         from priorbounds.integrate.integrand import Integrand
         from priorbounds.sampling.sampler import Sampler
 
-        return Sampler(Integrand(self._hinted), self.settings)
+        return Sampler(Integrand(self.hinted), self.settings)
 
     def answer(self, query: Query) -> Answers:
         answers, estimated = self._answer(query), EstimatedDensity in self.pair.kinds

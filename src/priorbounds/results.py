@@ -20,6 +20,7 @@ class Fault(enum.IntEnum):
     EXTRAPOLATED = enum.auto()
     FEW_BEYOND = enum.auto()
     HEAVY_TAILS = enum.auto()
+    UNSEEN = enum.auto()
     SLOW = enum.auto()
     DISAGREE = enum.auto()
     DIVERGENT = enum.auto()
@@ -43,6 +44,10 @@ _EXPLANATIONS = {
     Fault.HEAVY_TAILS: (
         "tails too heavy for the estimate",
         "Ask for a quantile or a probability; if the draws are weighted, refit without weights.",
+    ),
+    Fault.UNSEEN: (
+        "the prior gives weight to places with no draws",
+        "Refit under the upper prior, or one like it.",
     ),
     Fault.SLOW: ("too few effective draws", "Run the chains for longer."),
     Fault.DISAGREE: (

@@ -106,4 +106,4 @@ def from_draws(
             f"prior must be a MeasureInterval, not {prior!r:.60}. For one prior, "
             "use MeasureInterval.around(prior, k=1)."
         )
-    return MeasureInterval._of(reweighted(chains, prior._model("prior").pair, fitted, names))
+    return MeasureInterval._of(reweighted(chains, prior._model("prior").hinted, fitted, names))

@@ -193,7 +193,7 @@ def test_an_envelope_of_named_priors():
 
 
 def test_a_prior_that_the_draws_do_not_cover_is_flagged():
-    with pytest.warns(pb.ReliabilityWarning, match="heavy|too few"):
+    with pytest.warns(pb.ReliabilityWarning, match="places with no draws"):
         assert (
             not pb.from_draws(
                 pair(0.5), prior=around(stats.norm(0, 9), k=2), fitted=stats.norm(), vary="a"

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
 
 from priorbounds import _checks
 from priorbounds._core import chains
-from priorbounds._types import Array, Faults
+from priorbounds._types import Array, Faults, Mask
 from priorbounds.draws import tails
 from priorbounds.draws.containers import Draws
 from priorbounds.draws.copies import widening
 from priorbounds.points.finite import FiniteSpace
 from priorbounds.points.payoffs import Optimum, Payoffs
-from priorbounds.points.weights import weights_of
+from priorbounds.points.weights import Scaled, weights_of
 from priorbounds.results import Fault
 
 MAX_RHAT = 1.05
@@ -27,10 +27,14 @@ MIN_BEYOND = 10
 
 @dataclass(frozen=True, eq=False)
 class Chains(FiniteSpace):
-    """Weighted draws. ``base`` holds the weights that make them the fitted posterior, if any."""
+    """Weighted draws. ``base`` holds the weights that make them the fitted posterior, if any.
+
+    Under another prior, ``unseen`` holds the mass that is missing beside each, over its weight.
+    """
 
     draws: Draws
     base: Array | None
+    unseen: Array | None
 
     def judge(self, payoffs: Payoffs, optima: Sequence[Optimum]) -> tuple[Array, Faults]:
         errors, faults = super().judge(payoffs, optima)
@@ -61,6 +65,8 @@ class Chains(FiniteSpace):
         faults = np.zeros(len(gain), np.int8)
         beyond = effective.min(axis=0) if optimum.normalised else effective.sum(axis=0)
         faults[beyond * np.minimum(efficiency, 1) < MIN_BEYOND] = Fault.FEW_BEYOND
+        if optimum.mixed and optimum.switch is None and w.upper is not None:
+            faults[_rests_on_few(gain, w)] = Fault.FEW_BEYOND
         for side, row in zip(*np.nonzero(tails.stands_out(largest, total, count)), strict=True):
             terms = (
                 gain[row]
@@ -69,6 +75,10 @@ class Chains(FiniteSpace):
             )
             if tails.heavy(terms, b[row]):
                 faults[row] = Fault.HEAVY_TAILS
+        if self.unseen is not None:
+            missing = np.einsum("ij,j", np.abs(gain) * w.member(gain > 0), self.unseen)
+            faults[missing > noise] = Fault.UNSEEN
+            noise = np.hypot(noise, missing)
         faults[efficiency * gain.shape[1] < MIN_EFFECTIVE] = Fault.SLOW
         faults[rhat > MAX_RHAT] = Fault.DISAGREE
         # The variance is itself an estimate, and is too small just when the bound is too narrow.
@@ -83,8 +93,19 @@ class Chains(FiniteSpace):
             )
         return fixed
 
+    def shared(self) -> dict[str, Any]:
+        """The fields, for another class on the same draws."""
+        return {field.name: getattr(self, field.name) for field in fields(Chains)}
+
     def describe(self) -> str:
         return f"{self.draws}, {self._class()}"
+
+
+def _rests_on_few(gain: Array, weights: Scaled) -> Mask:
+    """Whether a mixture may put much of its mass on one draw at its cut, which shows no gain."""
+    tied = np.abs(gain) < 1e-6 * np.abs(gain).mean(axis=1, keepdims=True)
+    heaviest = (weights.member(True) * tied).max(axis=1)
+    return np.asarray(heaviest * MIN_EFFECTIVE > weights.member(gain > 0).sum(axis=1))
 
 
 def chains_of(draws: Draws, k: float, log_weights: Any) -> Chains:
@@ -97,7 +118,7 @@ def chains_of(draws: Draws, k: float, log_weights: Any) -> Chains:
     total = n if scaled.lower is None else scaled.lower.sum()
     base = None if logs is None or scaled.lower is None else scaled.lower / total
     log_scale = -float(np.log(total) + scaled.log_scale[0])
-    return Chains(draws.points, replace(weights, log_scale=log_scale), draws, base)
+    return Chains(draws.points, replace(weights, log_scale=log_scale), draws, base, None)
 
 
 def _log_weights(draws: Draws, log_weights: Any) -> Array:

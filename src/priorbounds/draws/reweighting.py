@@ -10,6 +10,7 @@ import numpy as np
 
 from priorbounds._types import Array
 from priorbounds.draws.chains import Chains
+from priorbounds.draws.unseen import unseen
 from priorbounds.draws.varied import varying
 from priorbounds.measures.measure import as_measure
 from priorbounds.measures.pair import Pair
@@ -41,7 +42,15 @@ def reweighted(chains: Chains, pair: Pair, fitted: Any, vary: Sequence[str] | No
         raise ValueError("Draws cannot be reweighted to or from a prior with point masses.")
     points = space.points(coordinates)
     same_names = old.space.named and space.named
-    before = old.log_density(points if same_names else old.space.points(coordinates))
+
+    def log_fitted(at: Array) -> Array:
+        return np.asarray(old.log_density((space if same_names else old.space).points(at)))
+
+    def log_new(at: Array) -> Array:
+        own = space.points(at)
+        return np.where(space.contains(own), pair.log_densities(own), -np.inf)
+
+    before = log_fitted(coordinates)
     remedy = "It must be positive at every draw: is it the prior that the draws were made under?"
     refuse_at(~np.isfinite(before), before, points, "The log density of fitted", remedy)
     _check_overlap(
@@ -50,7 +59,7 @@ def reweighted(chains: Chains, pair: Pair, fitted: Any, vary: Sequence[str] | No
         if same_names
         else old.space,
     )
-    logs = np.where(space.contains(points), pair.log_densities(points), -np.inf)
+    logs = log_new(coordinates)
     refuse_at(
         ~(logs[-1] < np.inf),
         logs[-1],
@@ -62,7 +71,10 @@ def reweighted(chains: Chains, pair: Pair, fitted: Any, vary: Sequence[str] | No
     own, _ = chains.weights.logs(len(before))
     scale = chains.weights.log_scale + pair.log_scale
     weights = Weights(own + tilt[0], None if pair.k else own + tilt[1], pair.k or 1.0, True, scale)
-    return varying(replace(chains, weights=weights), [*names, *(vary or [])], tilt[-1])
+    beside = unseen(pair, coordinates, tilt[-1], lambda at: log_new(at)[-1] - log_fitted(at))
+    return varying(
+        replace(chains, weights=weights, unseen=beside), [*names, *(vary or [])], tilt[-1]
+    )
 
 
 def _check_overlap(new: Space, old: Space) -> None:

@@ -66,10 +66,7 @@ class Varied(Chains):
         return np.asarray(np.all(b == own_b, axis=1) & (c is None or np.all(c == own_c, axis=1)))
 
     def answer(self, query: Query) -> Answers:
-        own, every = (
-            self._is_own_score(query),
-            Chains(self.points, self.weights, self.draws, self.base),
-        )
+        own, every = (self._is_own_score(query), Chains(**self.shared()))
         if own.all():
             return every.answer(query)
         found = super().answer(query)
@@ -162,10 +159,10 @@ def varying(chains: Chains, names: Sequence[str], tilt: Array | float = 0.0) -> 
         values.refuse_non_finite(~finite, chains.points)
     named = as_named(chains.points)
     if len(set(values.labels)) == sum(array[0].size for array in named.values()):
-        return Chains(chains.points, chains.weights, chains.draws, chains.base)
+        return Chains(**chains.shared())
     if len(values.labels) > MAX_VARIED:
         raise ValueError(
             f"vary names {len(values.labels)} scalars, past the limit of {MAX_VARIED}: no sample "
             'shows an expectation given more. Name fewer, as in "theta[0]", or leave vary out.'
         )
-    return Varied(chains.points, chains.weights, chains.draws, chains.base, values.labels, tilt)
+    return Varied(**chains.shared(), vary=values.labels, tilt=tilt)
