@@ -31,6 +31,7 @@ from priorbounds.elicitation import pair_from_quantiles
 from priorbounds.integrate.settings import Settings
 from priorbounds.measures.measure import Measure
 from priorbounds.measures.pair import Pair
+from priorbounds.measures.pointwise import checked
 from priorbounds.measures.supports import Real
 from priorbounds.model import Model
 from priorbounds.points.functions import Term
@@ -116,8 +117,12 @@ class MeasureInterval:
     def __repr__(self) -> str:
         return f"MeasureInterval({self._source.describe()})"
 
+    def _term(self, bet: Bet, name: str = "bet", event: bool = False) -> Term:
+        term = Term(bet, name, event)
+        return checked(term, self._source.pair.space) if isinstance(self._source, Model) else term
+
     def _ask(self, question: Question, bet: Bet, needs: Any = "members") -> Answers:
-        return self._source.answer(Query(question, Term(bet), needs=needs))
+        return self._source.answer(Query(question, self._term(bet), needs=needs))
 
     def _whole(self, question: str) -> Source:
         """The source, for a question that can only vary every prior."""
@@ -198,11 +203,13 @@ class MeasureInterval:
 
     def ratio(self, b: Bet, c: Bet) -> Bounds:
         """The range of Q(b) / Q(c), where Q(c) is positive for every member (Theorem 4.1)."""
-        return self._source.answer(Query(ratio.ratio, Term(b, "b"), Term(c, "c"))).bounds()
+        return self._source.answer(
+            Query(ratio.ratio, self._term(b, "b"), self._term(c, "c"))
+        ).bounds()
 
     def probability(self, event: Bet) -> Bounds:
         """The range of the probability of an event, which is true or false at each point."""
-        term = Term(event, "event", event=True)
+        term = self._term(event, "event", event=True)
         return self._source.answer(Query(probability.probability, term)).bounds()
 
     def integral(self, bet: Bet, *, log: bool = False) -> Bounds:
@@ -228,12 +235,12 @@ class MeasureInterval:
         the jump. Levels 0 and 1 give the ends of a member's support.
         """
         levels = _checks.levels(q, "q")
-        return quantile.at_each(self._source, quantile.quantile, Term(bet), levels)
+        return quantile.at_each(self._source, quantile.quantile, self._term(bet), levels)
 
     def cdf(self, x: ArrayLike, bet: Bet = None) -> Bounds:
         """The range of P(b <= x), with the axes of ``x`` before the bet's."""
         cuts = _checks.places(x, "x")
-        return quantile.at_each(self._source, quantile.cdf, Term(bet), cuts)
+        return quantile.at_each(self._source, quantile.cdf, self._term(bet), cuts)
 
     def density(self, x: ArrayLike, bet: Bet = None) -> Bounds:
         """The range of the density of a continuous bet, with the axes of ``x`` before the bet's.
@@ -242,7 +249,7 @@ class MeasureInterval:
         """
         places = _checks.places(x, "x")
         _checks.finite(places, "x")
-        query = Query(Densities(places.ravel()), Term(bet))
+        query = Query(Densities(places.ravel()), self._term(bet))
         return self._whole("density").answer(query).bounds(places.shape)
 
     def credible_interval(self, level: float, bet: Bet = None, *, kind: str = "shortest") -> Bounds:
@@ -253,7 +260,7 @@ class MeasureInterval:
         """
         level = _checks.level(level)
         if _checks.one_of(kind, "kind", ["shortest", "equal-tailed"]) == "shortest":
-            return shortest_interval(self._source, Term(bet), level).bounds()
+            return shortest_interval(self._source, self._term(bet), level).bounds()
         return self._ask(partial(quantile.equal_tailed, level=level), bet).bounds()
 
     def bayes_risk(self, loss: LossFunction, decisions: Sequence[Any] | Real) -> Bounds:
@@ -279,7 +286,9 @@ class MeasureInterval:
     def extreme(self, bet: Bet, side: str) -> member.Member:
         """The member that attains the ``"lower"`` or the ``"upper"`` mean of a scalar bet."""
         _checks.one_of(side, "side", ["lower", "upper"])
-        return member.extreme(self._whole("extreme").payoffs(Query(ratio.ratio, Term(bet))), side)
+        return member.extreme(
+            self._whole("extreme").payoffs(Query(ratio.ratio, self._term(bet))), side
+        )
 
     def approximate_mean(self, bet: Bet = None) -> asymptote.ApproximateBounds:
         """Theorem 5.4's b_N +- sigma_N gamma(k_N), with those three as ``mean``, ``std`` and ``k``.
@@ -287,7 +296,7 @@ class MeasureInterval:
         It is unreliable where the bet is far from normal (Definition 5.3).
         """
         return asymptote.approximation(
-            self._whole("approximate_mean").answer(Query(asymptote.with_normality, Term(bet)))
+            self._whole("approximate_mean").answer(Query(asymptote.with_normality, self._term(bet)))
         )
 
     def rank_priors(

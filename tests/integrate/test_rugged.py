@@ -78,3 +78,19 @@ def test_the_period_of_a_square_wave(seed):
     truth = special.softmax(log_likelihood(middles) + np.log(np.diff(edges))) @ middles
     found = around(stats.uniform(0.2, 1), k=1).update(log_likelihood).mean()
     assert found.lower == pytest.approx(truth, rel=1e-8)
+
+
+@pytest.mark.parametrize("width", [1e-5, 1e-8])
+def test_a_sliver_between_two_jumps(width):
+    """Each observation fits on one interval, and two of those only just overlap."""
+    starts = np.array([0.05, 0.1, 0.2, 0.4321, 0.8])
+    ends = np.array([0.15, 0.3, 0.4321 + width, 0.7, 0.9])
+    gains = np.array([4.0, 5, 45, 47, 70])
+
+    def log_likelihood(t):
+        return ((t[:, None] > starts) & (t[:, None] < ends)) @ gains
+
+    edges = np.unique([0, *starts, *ends, 1])
+    exact = np.log(np.exp(log_likelihood((edges[1:] + edges[:-1]) / 2)) @ np.diff(edges))
+    found = pb.log_mass(pb.lebesgue(pb.Real(0, 1)).update(log_likelihood))
+    assert found.value == pytest.approx(exact, abs=1e-6)

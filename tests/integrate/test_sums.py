@@ -77,3 +77,31 @@ def test_a_function_that_takes_its_integers_as_int64():
 def test_a_set_of_two_remote_integers():
     post = around(pb.counting(pb.Integer(0, 10**6)), k=1).given(lambda n: np.isin(n, [5, 777_777]))
     assert post.mean().lower == pytest.approx(388_891)
+
+
+def as_likelihood(logs):
+    return lambda n: np.where(
+        n < len(logs), logs[np.clip(n, 0, len(logs) - 1).astype(int)], -np.inf
+    )
+
+
+@pytest.mark.parametrize("size", [700, 40_000, 900_000])
+@pytest.mark.parametrize("flat", [True, False])
+def test_a_lone_integer_is_found_wherever_the_prior_is(size, flat):
+    n, scale = np.arange(size), min(size, 40_000)
+    prior = stats.randint(0, size) if flat else stats.geom(1 / scale, loc=-1)
+    logs = -np.abs(n - size // 30) / 5
+    logs[int(0.777 * size) if flat else int(0.777 * scale)] = 3
+    found = pb.MeasureInterval.around(prior, k=2).update(as_likelihood(logs)).mean()
+    exact = pb.mean_bounds(n, k=2, lower=logs + prior.logpmf(n), log=True)
+    assert tuple(found) == pytest.approx(tuple(exact), rel=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_late_change_point_under_a_geometric_prior(seed):
+    n, prior = np.arange(440_000), stats.geom(1e-5, loc=-1)
+    y = np.random.default_rng(seed).normal(size=len(n)) + (n >= 430_000)
+    logs = -np.cumsum(y - 0.5)
+    found = pb.MeasureInterval.around(prior, k=2).update(as_likelihood(logs)).mean()
+    exact = pb.mean_bounds(n, k=2, lower=logs + prior.logpmf(n), log=True)
+    assert tuple(found) == pytest.approx(tuple(exact), rel=1e-10)

@@ -67,7 +67,7 @@ class Axis:
     @lazy
     def remote(self) -> Mask:
         """Whether the next rung lies where few functions were written to be evaluated."""
-        return np.abs(self.log_distances[:, 1:]) > float(np.log(9e4))
+        return np.abs(self.log_distances[:, 1:]) > float(np.log(9e6 if self.integer else 9e4))
 
     @lazy
     def far_rungs(self) -> Mask:

@@ -17,6 +17,7 @@ from priorbounds.integrate.integrand import Integrand, NoMassError, UndefinedErr
 from priorbounds.integrate.layout import Layout, first_lines, first_plane, layout_of
 from priorbounds.integrate.poles import find_pole
 from priorbounds.integrate.regions import Regions
+from priorbounds.integrate.slivers import slivers
 from priorbounds.integrate.spines import Spine, lost
 from priorbounds.measures.pair import Pair
 
@@ -94,6 +95,7 @@ class _Leads:
     spines: list[Spine] = field(default_factory=list)
     marches: int = 0
     scanned: bool = False
+    parted: bool = False  # whether slivers have been found
     many: bool = False  # whether peaks abound
     closer: int = 1
     last: Array | float = np.inf  # the log masses that the last survey found
@@ -166,6 +168,9 @@ class _Leads:
         self.many = len(self.peaks) >= _MOST_PEAKS
         if not (self.swept or self.many) and (more := islands.on_line(grid, *sweep)):
             self.peaks += more
+            return None
+        if not self.parted and len(thin := slivers(self.integrand, *sweep)):
+            self.seeds, self.parted = [np.union1d(self.seeds[0], thin)], True
             return None
         grid, error, crowded = islands.fitted(grid, error, self.rtol, *sweep)
         if not self._look_closer(grid, error, crowded, 64):

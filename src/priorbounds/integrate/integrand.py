@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,17 +13,21 @@ from priorbounds._types import Array, Indices, Mask
 from priorbounds.errors import AccuracyError
 from priorbounds.measures.factors import Evaluation, Event, Inside
 from priorbounds.measures.pair import Pair
+from priorbounds.measures.pointwise import check_pointwise, trials
 from priorbounds.measures.space import Space
 from priorbounds.measures.supports import Integer
 from priorbounds.points.finite import align
-from priorbounds.points.functions import Term, Values, trapping
+from priorbounds.points.functions import CallError, Term, Values, trapping
 from priorbounds.points.named import Points, show
 from priorbounds.points.source import Query
 
 #: Pure Python and LAPACK raise these where NumPy would return inf.
 _OVERFLOWS = ArithmeticError, np.linalg.LinAlgError
+_FAILURES = *_OVERFLOWS, CallError
 #: The most points in one call. A user's function may make a table of points by observations.
 _AT_ONCE = 2**13
+_MOST_CALLS = 400_000
+T = TypeVar("T")
 
 
 class NoMassError(ValueError):
@@ -40,7 +45,9 @@ class NoMassError(ValueError):
 class UndefinedError(ValueError):
     """The density is NaN or infinite. It is ``saturated`` if a number in it reached 0 or inf."""
 
-    saturated = False
+    def __init__(self, message: str, saturated: bool = False) -> None:
+        super().__init__(message)
+        self.saturated = saturated
 
 
 @dataclass(eq=False)
@@ -57,6 +64,7 @@ class Integrand:
     flat: bool = False
     forgiving: bool = False
     _known: dict[bytes, Array] = field(default_factory=dict, init=False, compare=False)
+    _worked: bool = field(default=False, init=False)  # on several points at once
 
     @property
     def fineness(self) -> int:
@@ -64,7 +72,7 @@ class Integrand:
         return int(self.pair.space.size == 1 and self.likelihood is None)
 
     def __call__(self, coordinates: Array, problem: Indices | None = None) -> Array:
-        """Rows of log l and log u as in `Pair.log_densities`, with NaN where Python overflows.
+        """Rows of log l and log u as in `Pair.log_densities`, with NaN where a function raises.
 
         Only a batch needs to be told each point's ``problem``.
         """
@@ -73,9 +81,14 @@ class Integrand:
             return np.hstack([self(coordinates[i : i + _AT_ONCE]) for i in starts])
         try:
             return self._values(coordinates, problem)
-        except _OVERFLOWS:
+        except _FAILURES:
             own = np.zeros(len(coordinates), np.intp) if problem is None else problem
-            return _by_halves(lambda part: self._values(coordinates[part], own[part]), len(own))
+            parts = _by_halves(lambda part: self._values(coordinates[part], own[part]), len(own))
+            if not self._worked:
+                raise
+        return _joined(
+            parts, 1 + (self.pair.k is None), len(own), -np.inf if self.forgiving else np.nan
+        )
 
     def probed(self, coordinates: Array, problem: Indices) -> Array:
         """The same, but a single problem's first probes are kept: every search begins with them."""
@@ -95,8 +108,14 @@ class Integrand:
             shared = self.likelihood(points, problem)
             rows = [log_product(row, shared) for row in f]
             f = np.array(rows) if len(rows) > 1 else rows[0][None]
+        self._worked |= len(coordinates) > 1
         f = np.where(f < np.inf, f, -np.inf) if self.forgiving else f
         return np.where(np.isfinite(f), 0.0, f) if self.flat else f
+
+    def checked(self) -> Integrand:
+        name = "A log density or likelihood"
+        check_pointwise(self.pair.log_densities, trials(self.pair.space), name)
+        return self
 
     def positive(self, coordinates: Array, problem: Indices | None = None, row: int = -1) -> Mask:
         """Where L (row 0) or U has a density. None is asked for outside the open support."""
@@ -123,6 +142,8 @@ class Integrand:
                 self._values(coordinates, problem)
         except _OVERFLOWS:
             return True
+        except CallError:  # which may as well be the edge of a table, amid the mass
+            pass
         return False
 
     def too_rough(self, axis: int, place: float) -> AccuracyError:
@@ -134,52 +155,59 @@ class Integrand:
 
     def undefined(self, coordinates: Array, problem: int) -> UndefinedError:
         """The error for a point at which the density is NaN or infinite."""
-        value = self(coordinates[None], np.array([problem])).max()
-        saturated = self.overflows(coordinates[None], np.array([problem]), "divide", "over")
-        error = UndefinedError(
+        point, own, space = coordinates[None], np.array([problem]), self.pair.space
+        where = show(space.points(point), 0)
+        try:
+            value = self._values(point, own).max()
+        except _FAILURES as failure:
+            return UndefinedError(
+                f"The log density cannot be evaluated at {where}, where there may be mass. Narrow "
+                f"the support, {space}, or return -inf there. It raised: {failure}",
+                saturated=True,
+            )
+        saturated = self.overflows(point, own, "divide", "over")
+        return UndefinedError(
             f"The log density, with its likelihoods, is {'NaN' if np.isnan(value) else value} at "
-            f"{show(self.pair.space.points(coordinates[None]), 0)}. It must be a number or -inf "
-            f"throughout the support, {self.pair.space}: narrow that, or give a pole in hints."
+            f"{where}. It must be a number or -inf throughout the support, {space}: narrow that, "
+            "or give a pole in hints."
             + " If a chance has rounded to 0 or 1 there, work on the log scale."
-            * saturated
+            * saturated,
+            saturated,
         )
-        error.saturated = saturated
-        return error
 
 
-def _by_halves(evaluate: Callable[[slice], Array], n: int) -> Array:
-    """``evaluate`` on all n points, shaped (row, point), with NaN for those at which it raises."""
-    results: list[tuple[slice, Array]] = []
-    waiting, failures = [slice(0, n)], 0
-    while waiting:
+def _by_halves(evaluate: Callable[[slice], T], n: int) -> list[tuple[slice, T]]:
+    """``evaluate`` on the longest runs of n points on which it does not raise."""
+    parts, waiting = list[tuple[slice, T]](), [slice(0, n)]
+    for _ in range(_MOST_CALLS):
+        if not waiting:
+            return parts
         part = waiting.pop()
         try:
-            results.append((part, evaluate(part)))
-        except _OVERFLOWS:
-            failures += 1
-            if failures > 200_000 or (not results and not waiting and part.stop - part.start == 1):
-                raise
+            parts.append((part, evaluate(part)))
+        except _FAILURES:
             middle = (part.start + part.stop) // 2
             waiting += [slice(part.start, middle), slice(middle, part.stop)] * (middle > part.start)
-    values = np.full((len(results[0][1]), n), np.nan)
-    for part, found in results:
+    return [(slice(0, n), evaluate(slice(0, n)))]
+
+
+def _joined(parts: list[tuple[slice, Array]], rows: int, n: int, fill: float) -> Array:
+    values = np.full((rows, n), fill)
+    for part, found in parts:
         values[:, part] = found
     return values
 
 
 def bet_on(term: Term, space: Space, coordinates: Array) -> Values:
-    """A bet at points that we chose, with NaN where Python overflows."""
+    """A bet at points that we chose, with NaN where it raises."""
     try:
         return term.on(space.points(coordinates))
-    except _OVERFLOWS:
-        seen = []
-
-        def rows(part: slice) -> Array:
-            seen.append(term.on(space.points(coordinates[part])))
-            return seen[-1].rows
-
-        found = _by_halves(rows, len(coordinates))
-        return seen[0]._replace(rows=found)
+    except _FAILURES:
+        parts = _by_halves(lambda part: term.on(space.points(coordinates[part])), len(coordinates))
+        if all(part.stop - part.start == 1 for part, _ in parts):  # it may not be vectorised
+            raise
+    first, rows = parts[0][1], [(part, values.rows) for part, values in parts]
+    return first._replace(rows=_joined(rows, len(first.rows), len(coordinates), np.nan))
 
 
 def quotients(query: Query, space: Space, coordinates: Array) -> Array:

@@ -43,12 +43,17 @@ class Integrator:
     @lazy
     def hills(self) -> Hills:
         size, settings = self.pair.space.size, self.settings
-        return Hills(Integrand(self.pair), settings.wanted(size), settings.accepted(size) / 20)
+        integrand = Integrand(self.pair)  # on a line, a hill's nodes all come in one call
+        return Hills(
+            integrand.checked() if size > 1 else integrand,
+            settings.wanted(size),
+            settings.accepted(size) / 20,
+        )
 
     @lazy
     def quadrature(self) -> Quadrature:
         hills = self.hills
-        return Quadrature(hills.integrand, hills.rtol, hills.swept, hills.loosest)
+        return Quadrature(hills.integrand.checked(), hills.rtol, hills.swept, hills.loosest)
 
     def answer(self, query: Query) -> Answers:
         if query.question is ratio and query.c is None and (found := self.hills.lone_mean(query.b)):

@@ -31,9 +31,8 @@ def _heights(integrand: Integrand, point: Array, axis: int, x: Array) -> Array:
 
 def _probes(integrand: Integrand, point: Array, axis: int) -> tuple[Array, Array] | None:
     """Those along an axis through a point, and their heights, if they show several peaks."""
-    if not isinstance(support := integrand.pair.space.axes[axis], Real):
-        return None
-    x = axis_of(Real(support.low, support.high), (), (), (), 1, 12).x
+    support = integrand.pair.space.axes[axis]
+    x = axis_of(type(support)(support.low, support.high), (), (), (), 1, 12).x
     f = _heights(integrand, point, axis, x)
     return (x, f) if prominent(f) > 1 else None
 
@@ -56,7 +55,8 @@ def turns(integrand: Integrand, point: Array, axis: int) -> tuple[Array, Array]:
     Each is a row of three places that bracket it. A trough may be a peak where another parameter,
     such as an amplitude, has the other sign.
     """
-    if (probes := _probes(integrand, point, axis)) is None:
+    real = isinstance(integrand.pair.space.axes[axis], Real)
+    if not (real and (probes := _probes(integrand, point, axis))):
         return np.empty((0, 3)), np.empty((0, 3))
     (x, f), heights = probes, partial(_heights, integrand, point, axis)
     prior = replace(integrand, pair=integrand.pair.before_data())

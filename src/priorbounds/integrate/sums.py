@@ -14,6 +14,7 @@ from priorbounds._types import Array, Mask
 from priorbounds.errors import AccuracyError
 from priorbounds.integrate.grid import Grid, Review, for_mass
 from priorbounds.integrate.layout import Layout
+from priorbounds.integrate.needles import with_needles
 
 _USUAL, _MOST, _MOST_LINES = 2**16, 2**22, 2**14
 _JAGGED = (
@@ -75,7 +76,7 @@ def doubtful(grid: Grid, most: int = _MOST) -> Array:
 
 def on_line(layout: Layout, grid: Grid, _: Array) -> tuple[Grid, Array]:
     """A line's grid with its integers summed as the density needs, and the error of its mass."""
-    grid = one_by_one(grid, _USUAL)
+    grid = one_by_one(with_needles(layout, grid), _USUAL)
     if is_jagged(grid, layout.integrand, NOISE):
         return _whole(grid, _MOST, layout.rtol)
     return for_mass(grid, layout.rtol)

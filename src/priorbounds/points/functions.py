@@ -27,6 +27,10 @@ from priorbounds.points.named import (
 _VECTORISED = "It must be vectorised, with points along the first axis."
 
 
+class CallError(ValueError):
+    """A user's function raised this, as SciPy and `math` do on numbers that they cannot take."""
+
+
 _Caller: TypeAlias = Callable[[Function, Points], Any]
 
 
@@ -58,8 +62,9 @@ def call(function: Function, points: Points, name: str) -> NDArray[Any]:
     except (TypeError, ValueError) as error:
         if type(error) not in (TypeError, ValueError):
             raise
-        raise type(error)(
-            f"{name} failed on {n} points, the first at {show(points, 0)}: {error}. {_VECTORISED}"
+        where = f"on {n} points, the first at" if n > 1 else "at"
+        raise (CallError if type(error) is ValueError else TypeError)(
+            f"{name} failed {where} {show(points, 0)}: {error}.{f' {_VECTORISED}' * (n > 1)}"
         ) from error
     values = _checks.numeric(result, f"The result of {name}")
     if n == 1 and not values.shape:  # SciPy's multivariate densities squeeze their results

@@ -16,7 +16,9 @@ from priorbounds._types import Array, Mask
 from priorbounds.errors import AccuracyError, improper
 from priorbounds.integrate.integrand import Integrand, NoMassError, bet_on
 from priorbounds.integrate.settings import MAX_SIZE, Settings
+from priorbounds.measures.pointwise import checked
 from priorbounds.points.functions import Term
+from priorbounds.points.named import take
 from priorbounds.points.payoffs import Answers, Optimum, Payoffs
 from priorbounds.points.source import Query
 from priorbounds.points.weights import Weights
@@ -72,7 +74,7 @@ class Sampler:
 
     @lazy
     def target(self) -> Target:
-        return Target(self.integrand)
+        return Target(self.integrand.checked())
 
     @lazy
     def modes(self) -> list[list[Mode]]:
@@ -193,6 +195,7 @@ class Sampler:
         most = min(MAX_SIZE, MAX_VALUES // self.target.size) if rtol else size * 16
         while True:
             sample = self.points(size, plan)
+            checked(query.b, take(sample.points, slice(1024)))  # its noise may show only here
             answers = sample.answer(replace(query, question=partial(self._guarded, query)))
             judged = answers.faults[1:3] if query.lenient else answers.faults  # a summary's means
             error, fault = max(sample.relative, default=0.0), Fault(judged.max())

@@ -18,6 +18,7 @@ from priorbounds._types import Array, Bet, Indices
 from priorbounds.errors import warn_unreliable
 from priorbounds.integrate.settings import fresh_seed
 from priorbounds.interval import MeasureInterval
+from priorbounds.measures.pointwise import checked
 from priorbounds.points.functions import Parameters, Term
 from priorbounds.points.named import Named
 from priorbounds.sampling.spikes import with_spikes
@@ -144,7 +145,7 @@ def _planned(
     point = space.points(coordinates)
     if len(coordinates) != 1 or not (np.isfinite(coordinates).all() and space.contains(point)[0]):
         raise ValueError(f"truth must be one point of the support, {space}, but is {truth!r:.60}.")
-    values, count = Term(bet).on(point), _checks.count(replicates, "replicates")
+    values, count = checked(Term(bet), space).on(point), _checks.count(replicates, "replicates")
     if count * len(sizes) * len(values.labels) > MAX_RESULTS:
         raise ValueError(
             f"replicates x sizes x the bet's scalars is past the limit of {MAX_RESULTS:,}."

@@ -14,6 +14,7 @@ from priorbounds.errors import no_marginal
 from priorbounds.integrate.integrand import Integrand, bet_on
 from priorbounds.integrate.settings import MAX_SIZE, Settings, fresh_seed
 from priorbounds.measures.pair import Pair
+from priorbounds.measures.pointwise import checked
 from priorbounds.measures.supports import Real
 from priorbounds.points.functions import Term
 from priorbounds.sampling import rays
@@ -56,7 +57,8 @@ def marginal(
         raise ValueError(f"between must be a finite (low, high) with low < high, not {between!r}.")
     if draws > MAX_SIZE:
         raise ValueError(f"size is {draws:,}, past the limit of {MAX_SIZE:,} draws.")
-    pair, term, limits = Pair.around(measure, 1.0), Term(bet), (float(ends[0]), float(ends[1]))
+    pair, limits = Pair.around(measure, 1.0), (float(ends[0]), float(ends[1]))
+    term = checked(Term(bet), pair.space)
     if pair.atoms:
         raise ValueError("The measure has point masses, so it has no density.")
     sampler = Sampler(Integrand(with_spikes(pair)), Settings(seed=fresh_seed(rng)))

@@ -1,0 +1,88 @@
+"""Functions as people write them: some raise far from the mass, and some mix their points."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import interpolate, linalg, special, stats
+
+import priorbounds as pb
+
+X = np.linspace(0, 5, 8)
+Y = np.sin(X)
+PRIOR = pb.MeasureInterval.around(stats.norm(0, 2), k=2)
+METHODS = ["quadrature", "sampling"]
+
+
+def process(length):
+    factor = linalg.cho_factor(np.exp(-(((X - X[:, None]) / length) ** 2) / 2) + 0.01 * np.eye(8))
+    return -Y @ linalg.cho_solve(factor, Y) / 2 - np.log(np.diag(factor[0])).sum()
+
+
+def normal(t):
+    return -((t - 1) ** 2)
+
+
+def test_a_gaussian_process_whose_solver_refuses_absurd_scales():
+    likelihood = np.vectorize(lambda length: process(length * length / length))
+    found = pb.MeasureInterval.around(stats.lognorm(0.5), k=2).update(likelihood).mean()
+    logs = np.linspace(-4, 4, 2001)
+    weights = likelihood(np.exp(logs)) - 2 * logs**2
+    exact = pb.mean_bounds(np.exp(logs), k=2, lower=weights, log=True)
+    assert tuple(found) == pytest.approx(tuple(exact), rel=1e-5)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_function_may_raise_where_there_is_no_mass(method):
+    likelihood = np.vectorize(lambda t: math.log(math.exp(normal(t))))
+    found = PRIOR.using(method=method, rng=0).update(likelihood).mean()
+    exact = 8 / 9 + pb.asymptotic.gamma(2) * 2 / 3
+    assert abs(found.upper - exact) < 4 * found.upper_error + 1e-12
+
+
+def test_and_so_may_a_bet():
+    post = PRIOR.update(normal)
+    found = post.std(np.vectorize(lambda t: math.log(math.exp(t))))
+    assert tuple(found) == pytest.approx(tuple(post.std()), rel=1e-9)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_but_not_amid_the_mass(method):
+    places = np.linspace(-1, 2.5, 9)
+    table = interpolate.interp1d(places, normal(places), "cubic")
+    with pytest.raises(ValueError, match=r"cannot be evaluated at .* interpolation range"):
+        PRIOR.using(method=method, rng=0).update(table).mean()
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    "bet",
+    [
+        lambda t: (t - t.mean()) ** 2,
+        lambda t: t > np.median(t),
+        lambda t: t / t.std(),
+        special.softmax,
+        np.random.default_rng(0).normal,
+    ],
+)
+def test_a_bet_that_is_no_function_of_one_point(bet, method):
+    with pytest.raises(ValueError, match="bet gave other values"):
+        PRIOR.using(method=method, rng=0).mean(bet)
+
+
+def test_a_random_event_under_sampling():
+    rng = np.random.default_rng(0)
+    post = pb.MeasureInterval.around(stats.norm(5000, 1), k=2).using(method="sampling", rng=0)
+    with pytest.raises(ValueError, match="must not be random"):
+        post.probability(lambda t: rng.normal(t) > 5002)
+
+
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_a_likelihood_less_its_greatest_value(size):
+    def centred(t):
+        logs = normal(t).sum(axis=1)
+        return logs - logs.max()
+
+    prior = pb.MeasureInterval.around(pb.lebesgue(pb.Real(shape=size)), k=2)
+    with pytest.raises(ValueError, match="likelihood gave other values"):
+        prior.update(centred).std()
