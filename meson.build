@@ -33,6 +33,7 @@ modules = [
   'runtime', 'operands', 'newton', 'streaming', 'roots', 'chains', 'quantiles', 'variances',
   'peaks', 'likelihoods', 'logs', 'mesh', 'decay', 'estimates', 'refinement', 'probes', 'slopes',
   'polynomials', 'panels', 'crossings', 'means', 'sweeps', 'tips', 'banded', 'binned',
+  'allocations',
 ]
 foreach name : modules
   py.extension_module(

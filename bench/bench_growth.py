@@ -27,16 +27,24 @@ JOBS = {
         "pb.MeasureInterval.around(pb.lebesgue(), k=2)"
         ".update(pb.families.Cauchy(1).likelihood(x)).mean()",
     ),
+    "observations in a user's function": (
+        10**5,
+        "rng.normal(size=n)",
+        "pb.MeasureInterval.around(pb.lebesgue(), k=2)"
+        ".update(lambda t: -np.square(x - t[:, None]).sum(axis=1) / 2).mean()",
+    ),
     "MB of file": (100, "f'{folder}/fit.csv'", "pb.from_draws(pb.read_draws(x), k=2).summary()"),
 }
 
 
 def write(path, megabytes):
-    rows = np.random.default_rng(0).normal(size=(1000, 109))
-    text = "".join(",".join(f"{x:.6g}" for x in row) + "\n" for row in rows.tolist())
+    """The first column is drawn afresh, or the draws would count as copies."""
+    rng = np.random.default_rng(0)
+    rows = [",".join(f"{x:.6g}" for x in row) for row in rng.normal(size=(1000, 108)).tolist()]
     with path.open("w") as file:
         file.write(",".join(f"theta[{i}]" for i in range(109)) + "\n")
-        file.writelines([text] * megabytes)
+        for first in rng.normal(size=(megabytes, 1000)).tolist():
+            file.writelines(f"{x:.9g},{row}\n" for x, row in zip(first, rows, strict=True))
 
 
 @pytest.mark.parametrize("job", JOBS)

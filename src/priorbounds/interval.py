@@ -119,7 +119,9 @@ class MeasureInterval:
 
     def _term(self, bet: Bet, name: str = "bet", event: bool = False) -> Term:
         term = Term(bet, name, event)
-        return checked(term, self._source.pair.space) if isinstance(self._source, Model) else term
+        if callable(bet) and isinstance(self._source, Model):
+            checked(term, self._source.pair.space)
+        return term
 
     def _ask(self, question: Question, bet: Bet, needs: Any = "members") -> Answers:
         return self._source.answer(Query(question, self._term(bet), needs=needs))

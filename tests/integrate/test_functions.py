@@ -86,3 +86,33 @@ def test_a_likelihood_less_its_greatest_value(size):
     prior = pb.MeasureInterval.around(pb.lebesgue(pb.Real(shape=size)), k=2)
     with pytest.raises(ValueError, match="likelihood gave other values"):
         prior.update(centred).std()
+
+
+@pytest.mark.parametrize("count", [3000, 40_000])
+@pytest.mark.parametrize("method", METHODS)
+def test_a_table_of_points_by_observations_stays_small(count, method):
+    data, sizes = np.random.default_rng(0).normal(size=count), []
+
+    def likelihood(t):
+        squares = np.square(data - t[:, None])
+        sizes.append(squares.nbytes)
+        return -squares.sum(axis=1) / 2
+
+    prior = pb.MeasureInterval.around(pb.lebesgue(), k=2).using(method=method, size=2048, rng=0)
+    found = prior.update(likelihood).mean()
+    exact = data.mean() + pb.asymptotic.gamma(2) / count**0.5
+    assert abs(found.upper - exact) < 4 * found.upper_error + 1e-14
+    assert max(sizes) < 2**26
+    assert max(sizes[1:]) < 2**23
+
+
+def test_a_large_array_of_the_data_alone_costs_no_batches():
+    data, calls = np.random.default_rng(0).normal(size=9_000_000), []
+
+    def likelihood(t):
+        calls.append(len(t))
+        return -np.square(t - (data + 1).mean()) / 2
+
+    found = pb.MeasureInterval.around(pb.lebesgue(), k=2).update(likelihood).mean()
+    assert found.upper == pytest.approx(data.mean() + 1 + pb.asymptotic.gamma(2), abs=1e-9)
+    assert len(calls) < 8

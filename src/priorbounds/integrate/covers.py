@@ -42,6 +42,8 @@ class Searched(NamedTuple):
         """Each scalar of a bet at the probes of lines that have no others within them."""
         along, x = self.density, self.probes.x
         assert isinstance(along, Along)
+        if term.bet is None and along.place is None:
+            return x[None]
         coordinates = x[:, None] if along.place is None else along.coordinates(x, self.probes.line)
         return bet_on(term, along.integrand.pair.space, coordinates).rows
 

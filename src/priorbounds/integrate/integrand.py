@@ -185,7 +185,7 @@ def _by_halves(evaluate: Callable[[slice], T], n: int) -> list[tuple[slice, T]]:
         part = waiting.pop()
         try:
             parts.append((part, evaluate(part)))
-        except _FAILURES:
+        except (*_OVERFLOWS, ValueError):  # by chance, a part may be as long as the data
             middle = (part.start + part.stop) // 2
             waiting += [slice(part.start, middle), slice(middle, part.stop)] * (middle > part.start)
     return [(slice(0, n), evaluate(slice(0, n)))]

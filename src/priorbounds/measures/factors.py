@@ -10,8 +10,9 @@ import numpy as np
 
 from priorbounds._core.logs import log_product
 from priorbounds._types import Array, Bet, Function, Mask
+from priorbounds.measures.batches import Batched
 from priorbounds.measures.space import Space
-from priorbounds.points.functions import call_scalar, event_on
+from priorbounds.points.functions import event_on
 from priorbounds.points.named import Named, Points, size_of
 
 
@@ -58,17 +59,18 @@ def _identity(function: Any) -> Hashable:
 
 
 @dataclass(frozen=True, eq=False)
-class Likelihood:
+class Likelihood(Batched):
     """A factor that applies to atoms too."""
 
     function: Function
+    argument = "log_likelihood"
 
     @property
     def key(self) -> Hashable:
-        return type(self).__name__, _identity(self.function)
+        return self.argument, _identity(self.function)
 
     def log_value(self, at: Evaluation) -> Array:
-        return call_scalar(self.function, at.points, "log_likelihood")
+        return self.on(at.points)
 
     def __repr__(self) -> str:
         return name_of(self.function)
@@ -77,8 +79,10 @@ class Likelihood:
 class Density(Likelihood):
     """A density with respect to length, or to counting: it puts no atom on the reals."""
 
+    argument = "log_density"
+
     def log_value(self, at: Evaluation) -> Array:
-        values = call_scalar(self.function, at.points, "log_density")
+        values = self.on(at.points)
         return (
             values if at.atoms is None or at.atoms is False else np.where(at.atoms, -np.inf, values)
         )
