@@ -103,3 +103,15 @@ def test_a_slanted_region_that_lies_between_two_lines(centre):
     )
     p = 1e-5 / 2 * np.exp(-np.square(centre).sum() / 2)  # its area times the density
     assert tuple(found) == pytest.approx((p / 2, 2 * p), rel=1e-4)
+
+
+@pytest.mark.parametrize(("radius", "complement"), [(3e-3, False), (4e-3, True), (1e-5, False)])
+def test_an_event_that_fits_between_the_lines_of_a_plane(radius, complement):
+    centre = np.array([0.437, -0.861])
+    normal = pb.Measure(lambda t: -np.square(t - 3).sum(axis=1) / 2, pb.Real(shape=2))
+    found = pb.MeasureInterval.around(normal, k=2).probability(
+        lambda t: (np.square(t - 3 - centre).sum(axis=1) < radius**2) != complement
+    )
+    chance = abs(complement - stats.ncx2.cdf(radius**2, 2, centre @ centre))
+    assert abs(found.upper - 2 * chance / (1 + chance)) <= found.upper_error
+    assert found.upper_error < (1e-9 if radius > 1e-3 else 3e-5)

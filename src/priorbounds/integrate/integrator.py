@@ -18,6 +18,7 @@ from priorbounds.integrate.hills import Hills
 from priorbounds.integrate.integrand import Integrand, NoMassError
 from priorbounds.integrate.lines import Verdict
 from priorbounds.integrate.quadrature import Quadrature, Solution
+from priorbounds.integrate.regions import SPECK, speck
 from priorbounds.integrate.settings import Settings
 from priorbounds.measures.measure import Measure
 from priorbounds.measures.pair import Pair
@@ -64,7 +65,23 @@ class Integrator:
             return densities(self.quadrature, self.answer, query.b, query.question.places)
         if self._needs_tilting(query):
             return self._tilted_answer(query)
-        return self._solve(query).answers
+        solution = self._solve(query)
+        if query.b.event and self.pair.space.size == 2 and not self.pair.space.has_integers:
+            return self._with_specks(query, solution)
+        return solution.answers
+
+    def _with_specks(self, query: Query, solution: Solution) -> Answers:
+        """An event that is the same at every node of a plane may still differ between two lines."""
+        layout, grid, _ = self.quadrature.first
+        if grid.verdicts.any() or (varies := np.ptp(b := solution.payoffs.b, axis=1) > 0).all():
+            return solution.answers
+        likely, rows = layout.coordinates(grid)[grid.notable], np.flatnonzero(~varies).tolist()
+        hints = np.vstack([speck(self.pair, query.b.entry(i), b[i, 0], likely) for i in rows])
+        if len(hints):
+            solution = replace(self, pair=self.pair.hinted(hints))._solve(query)
+        doubt = min(SPECK * (self.pair.k or np.exp(np.ptp(grid.log_masses))), 1)
+        errors = solution.answers.errors + doubt * (np.ptp(solution.payoffs.b, axis=1) == 0)
+        return replace(solution.answers, errors=errors)
 
     def payoffs(self, query: Query) -> Payoffs:
         return self._solve(query, graded=True).payoffs

@@ -13,9 +13,11 @@ from priorbounds.integrate.axis import axis_of
 from priorbounds.measures.factors import Evaluation
 from priorbounds.measures.pair import Pair
 from priorbounds.measures.supports import Integer
+from priorbounds.points.functions import Term
 
 _ALL = 2**22  # so many integers are scanned one by one
 _STEPS = 2500  # of a scan along each line of a plane
+SPECK = 1e-5  # the chance of a disc that may fit in a lattice of so many steps
 
 
 def crossings(pair: Pair, coordinates: Array, lines: int) -> Mask:
@@ -41,11 +43,11 @@ class Regions:
             return [np.empty(0)] * size
         for fineness, lines in [(3, 9), (4, 1), (5, 1)]:
             seeds = [self._scan(i, fineness, lines) for i in range(size)]
-            if any(map(len, seeds)) or len(self._inside):
+            if any(map(len, seeds)) or len(self.inside):
                 break
         if size == 1:
             return seeds
-        spread = np.sort(self._inside, axis=0)[:: 1 + len(self._inside) // 9]
+        spread = np.sort(self.inside, axis=0)[:: 1 + len(self.inside) // 9]
         return [np.union1d(own, more) for own, more in zip(seeds, spread.T, strict=True)]
 
     def dense(self, i: int) -> Array | None:
@@ -55,7 +57,7 @@ class Regions:
         x = axis_of(self.pair.space.axes[i], (), (), (), 1).x
         if self.likely is None:
             return x
-        places, inside = self._evenly(i, _STEPS), self._inside[:, i]
+        places, inside = self._evenly(i, _STEPS), self.inside[:, i]
         x = np.union1d(x, places)
         if len(inside) and not self.pair.space.has_integers:
             low, high = places.searchsorted([inside.min(), inside.max()])
@@ -77,7 +79,7 @@ class Regions:
         return np.asarray(coordinates[at.product(self.pair.events) == 0])
 
     @lazy
-    def _inside(self) -> Array:
+    def inside(self) -> Array:
         """The likely points that are in the set and, if a plane has few, those of a lattice."""
         if self.likely is None:
             return np.empty((0, self.pair.space.size))
@@ -114,3 +116,10 @@ class Regions:
             return np.sort(nearest)
         low, high = np.quantile(likely, [0.01, 0.99])
         return np.union1d(nearest, found[(found >= low) & (found <= high)])
+
+
+def speck(pair: Pair, event: Term, usual: float, likely: Array) -> Array:
+    """A point of a plane, or none, at which an event differs from its usual value."""
+    other = pair.unrestricted().both(lambda m: m.given(lambda p: event.on(p).rows[0] != usual))
+    found = Regions(other, likely).inside
+    return found[len(found) // 2 :][:1]
