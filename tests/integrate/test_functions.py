@@ -116,3 +116,32 @@ def test_a_large_array_of_the_data_alone_costs_no_batches():
     found = pb.MeasureInterval.around(pb.lebesgue(), k=2).update(likelihood).mean()
     assert found.upper == pytest.approx(data.mean() + 1 + pb.asymptotic.gamma(2), abs=1e-9)
     assert len(calls) < 8
+
+
+@pytest.mark.parametrize(
+    "measure",
+    [
+        pb.Measure(stats.poisson(3).logpmf),
+        pb.Measure(stats.poisson(5000).logpmf, pb.Real(0)),
+        pb.lebesgue(pb.Real(0)).update(lambda n: stats.binom.logpmf(400, n, 0.5)),
+        pb.product(p=stats.beta(2, 2), n=pb.Measure(stats.poisson(3).logpmf)),
+        pb.Measure(stats.norm(1, 2).logpdf).given(lambda t: t % 1 == 0),
+    ],
+)
+def test_a_mass_function_on_the_reals(measure):
+    with pytest.raises(ValueError, match="is a whole number"):
+        pb.log_mass(measure)
+
+
+def test_a_box_of_unequal_sides_is_sampled():
+    box = stats.uniform([0, 10, -7], [1, 5, 0.01])
+    found = pb.MeasureInterval.around(box, k=4).using(rng=0).mean()
+    exact = box.ppf(2 / 3)  # the expectile of a uniform, at root k over 1 + root k
+    assert np.all(np.abs(found.upper - exact) < 4 * found.upper_error)
+    assert np.all(found.upper_error < 0.02 * box.std())
+
+
+@pytest.mark.parametrize("other", [stats.wishart(5, np.eye(2)), stats.dirichlet([2, 3])])
+def test_other_multivariate_distributions_are_refused(other):
+    with pytest.raises(TypeError, match="the normal and the t"):
+        pb.log_mass(other)

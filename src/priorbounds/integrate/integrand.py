@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -26,6 +27,7 @@ _OVERFLOWS = ArithmeticError, np.linalg.LinAlgError
 _FAILURES = *_OVERFLOWS, CallError
 #: The most points in one call. A user's function may make a table of points by observations.
 _AT_ONCE = 2**13
+_WHOLE = np.append(np.arange(-8.0, 24), np.round(np.geomspace(24, 1e7, 32)))
 _MOST_CALLS = 400_000
 T = TypeVar("T")
 
@@ -115,7 +117,23 @@ class Integrand:
     def checked(self) -> Integrand:
         name = "A log density or likelihood"
         check_pointwise(self.pair.log_densities, trials(self.pair.space), name)
+        for axis, support in enumerate(self.pair.space.axes[:2]):
+            if not (isinstance(support, Integer) or self.pair.atoms) and self._counts(axis):
+                raise ValueError(
+                    f"The density is zero unless {self.pair.space.labels[axis]} is a whole number, "
+                    f"but its support is {support}. Give it a pb.Integer, or a discrete prior."
+                )
         return self
+
+    def _counts(self, axis: int) -> bool:
+        """Whether the density is positive at some whole numbers, and beside none of them."""
+        points = self.pair.space.coordinates(trials(self.pair.space), "trials")
+        points = np.resize(points, (len(_WHOLE), points.shape[1]))
+        points[:, axis], step = _WHOLE, 1e-6 * np.eye(points.shape[1])[axis]
+        with contextlib.suppress(*_FAILURES):
+            live = points[self.positive(points)]
+            return len(live) > 1 and not self.positive(np.vstack([live - step, live + step])).any()
+        return False
 
     def positive(self, coordinates: Array, problem: Indices | None = None, row: int = -1) -> Mask:
         """Where L (row 0) or U has a density. None is asked for outside the open support."""

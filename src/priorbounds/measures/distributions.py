@@ -37,6 +37,14 @@ class DistributionDensity:
         median = getattr(self.distribution, "median", None)
         return [] if median is None else [np.ravel(median())]
 
+    def hints(self) -> Array | None:
+        """Where mass lies that a search of the whole support might pass by."""
+        if self.summed and any(len(np.unique(end)) > 1 for end in self.distribution.support()):
+            return np.asarray(self.distribution.median())
+        return (
+            values if len(values := self.listed()) and np.ptp(values) > 100 * len(values) else None
+        )
+
     def listed(self) -> Array:
         """The values of a discrete distribution that was made from a list of them."""
         values = np.asarray(getattr(getattr(self.distribution, "dist", None), "xk", ()), float)
@@ -53,11 +61,7 @@ class DistributionDensity:
 def distribution_parts(distribution: Any, name: str) -> tuple[DistributionDensity, Real | Integer]:
     if type(distribution).__name__ in ("rv_sample", "rv_histogram"):  # which have no parameters
         distribution = distribution.freeze()
-    if (
-        hasattr(distribution, "dim")
-        and hasattr(distribution, "logpdf")
-        and hasattr(distribution, "rvs")
-    ):
+    if type(distribution).__name__ in ("multivariate_normal_frozen", "multivariate_t_frozen"):
         return DistributionDensity(distribution, "logpdf", 0), Real(shape=distribution.dim)
     if (
         isinstance(distribution, type)
@@ -66,7 +70,8 @@ def distribution_parts(distribution: Any, name: str) -> tuple[DistributionDensit
     ):
         raise TypeError(
             f"{name} must be a pb.Measure or a SciPy distribution with its parameters given, "
-            f"such as scipy.stats.norm(0, 1), not {distribution!r:.60}."
+            f"such as scipy.stats.norm(0, 1), not {distribution!r:.60}. Of the multivariate ones, "
+            "the normal and the t are taken. For another, write a pb.Measure."
         )
     low, high = np.broadcast_arrays(*distribution.support())
     if np.isnan(low).any():

@@ -176,8 +176,7 @@ def as_measure(measure: Any, name: str = "measure") -> Measure:
         terms = zip(measure.weights.tolist(), measure.components, strict=True)
         return pooled("sum", on_one_space([weight * as_measure(x, name) for weight, x in terms]))
     density, support = distribution_parts(measure, name)
-    sparse = len(values := density.listed()) and np.ptp(values) > 100 * len(values)
-    return Measure(density, support, hints=values if sparse else None)
+    return Measure(density, support, hints=density.hints())
 
 
 def on_one_space(measures: Sequence[Measure]) -> list[Measure]:

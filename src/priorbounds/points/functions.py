@@ -62,10 +62,9 @@ def call(function: Function, points: Points, name: str) -> NDArray[Any]:
     except (TypeError, ValueError) as error:
         if type(error) not in (TypeError, ValueError):
             raise
-        where = f"on {n} points, the first at" if n > 1 else "at"
-        raise (CallError if type(error) is ValueError else TypeError)(
-            f"{name} failed {where} {show(points, 0)}: {error}.{f' {_VECTORISED}' * (n > 1)}"
-        ) from error
+        where, remedy = (f"on {n} points, the first at", _VECTORISED) if n > 1 else ("at", "")
+        message = f"{name} failed {where} {show(points, 0)}: {str(error).rstrip('.')}. {remedy}"
+        raise (CallError if type(error) is ValueError else TypeError)(message.strip()) from error
     values = _checks.numeric(result, f"The result of {name}")
     if n == 1 and not values.shape:  # SciPy's multivariate densities squeeze their results
         return values[None]

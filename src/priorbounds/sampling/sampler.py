@@ -29,7 +29,7 @@ from priorbounds.sampling.importance import GROUPS, Weighted
 from priorbounds.sampling.mixture import Mixture
 from priorbounds.sampling.modes import Mode
 from priorbounds.sampling.sample import Sample
-from priorbounds.sampling.starts import starts
+from priorbounds.sampling.starts import starts, wide_start
 from priorbounds.sampling.target import Target
 from priorbounds.sampling.tempering import temper
 
@@ -141,27 +141,10 @@ class Sampler:
 
     @lazy
     def _tempered(self) -> _Plan:
-        return temper(self.target, self._wide_start(), self._rng(4)).sample
+        return temper(self.target, wide_start(self.target, self.modes), self._rng(4)).sample
 
     def _trial(self, plan: _Plan) -> Weighted:
         return self.weighted(max(self.first_size, 4096), plan)
-
-    def _wide_start(self) -> Mixture:
-        """Around each mode. A failed climb may end anywhere, so the origin serves too."""
-        d, wide = self.target.size, []
-        for mode in (mode for modes in self.modes for mode in modes):
-            if mode.central:
-                wide.append(
-                    replace(mode, frame=3 * mode.frame, height=-np.linalg.slogdet(mode.frame)[1])
-                )
-            else:
-                place = np.where(self.target.constrained, np.clip(mode.place, -3, None), mode.place)
-                frame = np.diag(np.clip(np.linalg.norm(mode.frame, axis=1), 3, 3 + np.abs(place)))
-                wide += [
-                    Mode(x, frame, -np.linalg.slogdet(frame)[1] + d * np.log(3))
-                    for x in (place, np.zeros(d))
-                ]
-        return importance.from_modes([wide]).with_df(3.0)
 
     def weighted(self, size: int, plan: _Plan | None = None) -> Weighted:
         plan = plan or self._plan

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,8 @@ from priorbounds.errors import AccuracyError
 from priorbounds.integrate import rugged
 from priorbounds.integrate.islands import line_through
 from priorbounds.sampling import funnels
+from priorbounds.sampling.importance import from_modes
+from priorbounds.sampling.mixture import Mixture
 from priorbounds.sampling.modes import Mode, find_modes
 from priorbounds.sampling.target import Target
 
@@ -54,3 +57,30 @@ def _near_set(target: Target, row: int, modes: list[Mode], rng: np.random.Genera
     masses = np.array([mode.log_mass for mode in modes])
     kept = met.any(axis=1) | (masses > masses.max(where=met[:, 0], initial=-np.inf) + 2)
     return [modes[i] for i in np.flatnonzero(kept)]
+
+
+def wide_start(target: Target, modes: list[list[Mode]]) -> Mixture:
+    """That of tempering: around each mode, and if a climb failed, which may end anywhere, the
+    origin too."""
+    d, wide = target.size, list[tuple[Array, Array]]()
+    for mode in itertools.chain(*modes):
+        if mode.central:
+            wide.append((mode.place, 3 * mode.frame))
+            continue
+        place = np.where(target.constrained, np.clip(mode.place, -3, None), mode.place)
+        widths = np.clip(np.linalg.norm(mode.frame, axis=1), 3, 3 + np.abs(place))
+        wide += [(x, np.diag(widths)) for x in (place, np.zeros(d))]
+        centre, room = _between_walls(target, mode.place)
+        wide += [(centre, np.diag(np.minimum(room, widths)))] * bool(np.any(room < 1))
+    alike = [Mode(x, frame, -np.linalg.slogdet(frame)[1]) for x, frame in wide]  # in their masses
+    return from_modes([alike]).with_df(3.0)
+
+
+def _between_walls(target: Target, place: Array) -> tuple[Array, Array]:
+    """The middle of the support's chord along each axis through a place, and half its length."""
+    d, steps = len(place), np.geomspace(1e-12, 100, 200)
+    rays = np.multiply.outer(np.outer([-1, 1], steps), np.eye(d))
+    dead = target((place + rays).reshape(-1, d))[-1].reshape(2, -1, d) == -np.inf
+    behind, ahead = np.where(walled := dead.any(axis=1), steps[dead.argmax(axis=1)], np.inf)
+    with np.errstate(invalid="ignore"):
+        return place + np.where(walled.all(axis=0), ahead - behind, 0) / 2, (ahead + behind) / 2
