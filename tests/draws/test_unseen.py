@@ -49,3 +49,11 @@ def test_errors_cover_under_a_heavier_prior():
             covered.append(abs(found.upper - exact.mean().upper) < 1.96 * found.upper_error)
     assert len(covered) > 190
     assert 0.91 < np.mean(covered) < 0.99
+
+
+def test_a_prior_that_goes_on_where_the_fitted_one_was_cut_off():
+    fitted = pb.Measure(FITTED.logpdf).given(lambda t: t > 0)
+    prior, x = pb.MeasureInterval.around(FITTED, k=2), np.random.default_rng(0).normal(size=4000)
+    with pytest.warns(pb.ReliabilityWarning, match="places with no draws"):
+        pb.from_draws(np.abs(x), prior=prior, fitted=fitted).mean()
+    assert pb.from_draws(1 + x / 5, prior=prior, fitted=fitted).mean().reliable

@@ -80,7 +80,7 @@ def read_draws(paths: PathLike | Iterable[PathLike]) -> Draws:
         counted += chain.max() + 1
     joined = pd.concat(tables, ignore_index=True) if tables[1:] else tables[0]
     if len(files) > 1:
-        joined = joined.drop(columns=list(CHAIN_COLUMNS), errors="ignore")
+        joined = joined.drop(columns=[x for x in joined.columns if x.lower() in CHAIN_COLUMNS])
         joined.index = pd.Index(np.concatenate(chains), name="chain")
     try:
         return frame_draws(joined, borrowed=False)
@@ -100,9 +100,9 @@ def _read_table(file: Path) -> pd.DataFrame:
     settings = {m[1]: m[2] for line in comments.values() if (m := _SETTING.match(line))}
     if len(rows) < 2:
         raise ValueError("there are no draws. It needs a header, and a row of numbers for each.")
-    header = _find_header(lines, rows[:12].tolist())
+    separator = _separator([lines[i] for i in rows[:12][-2:]])
+    header = _find_header(lines, rows[:12].tolist(), separator)
     rows = rows[rows > header]
-    separator = _separator(lines[rows[0]])
     names = _cells(lines[header].lstrip("#"), separator)
     if "lp__" in names:
         names = [_STAN_INDEX.sub(lambda m: f"[{m[1][1:].replace('.', ',')}]", n) for n in names]
@@ -119,15 +119,16 @@ def _cells(line: str, separator: str) -> list[str]:
     ]
 
 
-def _separator(line: str) -> str:
-    return next((mark for mark in ";\t" if mark in line), ",")
+def _separator(lines: list[str]) -> str:
+    bare = [re.sub(r'"[^"]*"', "", line) for line in lines]
+    return next((mark for mark in ";\t" if all(mark in line for line in bare)), ",")
 
 
-def _find_header(lines: Lines, rows: list[int]) -> int:
+def _find_header(lines: Lines, rows: list[int], separator: str) -> int:
     """The line that names the columns: the last before the numbers. Any above it are titles."""
 
     def filled(line: str) -> list[str]:
-        return list(filter(None, _cells(line, _separator(line))))
+        return list(filter(None, _cells(line, separator)))
 
     table = [filled(lines[row]) for row in rows]
     full = min(2, max(map(len, table[-2:])))  # a title may be one number, such as a year
@@ -203,7 +204,7 @@ def _without_remarks(
     lines: list[str], names: list[str], used: list[int], separator: str
 ) -> list[int]:
     """The columns but those that hold nothing except words."""
-    remarks = {i: Counter[str]() for i in used if names[i] not in CHAIN_COLUMNS}
+    remarks = {i: Counter[str]() for i in used if names[i].lower() not in CHAIN_COLUMNS}
     for line in lines:
         cells = dict(enumerate(_cells(line, separator) if remarks else []))
         for i in cells.keys() & remarks.keys():

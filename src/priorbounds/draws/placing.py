@@ -12,9 +12,9 @@ from priorbounds._types import Indices
 if TYPE_CHECKING:
     import pandas as pd
 
-# Columns that place a draw, as R, CmdStanPy and ArviZ name them. They are not parameters.
-CHAIN_COLUMNS = (".chain", "chain", "chain__", "Chain")
-_ORDER_COLUMNS = (".iteration", ".draw", "draw", "draw__", "iter__", "iteration", "Iteration")
+# Columns that place a draw, as R, CmdStanPy and ArviZ name them, in any case of letters.
+CHAIN_COLUMNS = (".chain", "chain", "chain__")
+_ORDER_COLUMNS = (".iteration", ".draw", "draw", "draw__", "iter__", "iteration")
 WIDE = "Give each draw one row and each scalar its own column, as pivot or pivot_wider does."
 
 
@@ -27,10 +27,10 @@ class Placing(NamedTuple):
 
 
 def _named(frame: pd.DataFrame, names: tuple[str, ...]) -> dict[str, Any]:
+    present = {x.lower(): x for x in [*frame.index.names, *frame.columns] if isinstance(x, str)}
     return {
         name: frame[name] if name in frame.columns else frame.index.get_level_values(name)
-        for name in names
-        if name in frame.columns or name in frame.index.names
+        for name in (present[name] for name in names if name in present)
     }
 
 
@@ -72,5 +72,5 @@ def placing(frame: pd.DataFrame) -> Placing:
                 f"Several rows of one chain have {name} = {count[twice.argmax()]}, so they cannot "
                 f"each be a draw. {WIDE} If {name!r} is a parameter, rename it."
             )
-    columns = frame.columns.intersection([*CHAIN_COLUMNS, *counts]).tolist()
+    columns = frame.columns.intersection([*_named(frame, CHAIN_COLUMNS), *counts]).tolist()
     return Placing(columns, None if np.all(np.diff(ranked) > 0) else ranked, starts)

@@ -32,7 +32,8 @@ def unseen(pair: Pair, coordinates: Array, drawn: Array, tilt: Callable[[Array],
         moved = coordinates[nearest]
         moved[:, axis] = places
         logs = tilt(moved)
-        over = (logs > drawn.max()) & (logs < np.inf)
+        # Where the fitted prior is zero there may be any mass, unless the draws ended well before.
+        over = (logs > drawn.max()) & ((logs < np.inf) | (chances * len(x) > 1e-4))
         shares = chances * np.exp(np.minimum(logs - drawn[nearest], 200))
         found += len(x) * np.bincount(nearest[over], shares[over], len(x))
     return found
