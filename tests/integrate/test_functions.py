@@ -145,3 +145,14 @@ def test_a_box_of_unequal_sides_is_sampled():
 def test_other_multivariate_distributions_are_refused(other):
     with pytest.raises(TypeError, match="the normal and the t"):
         pb.log_mass(other)
+
+
+@pytest.mark.parametrize("slope", [0, 1])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_bet_with_crowded_steps_that_undo_each_other(seed, slope):
+    rng = np.random.default_rng(seed)
+    edges = np.sort(rng.normal(size=200).round(2) + 1e-4 * rng.normal(size=200))
+    post = pb.MeasureInterval.around(stats.norm(), k=1)
+    found = post.mean(lambda t: edges.searchsorted(t) % 2 + slope * t)
+    exact = np.diff(special.ndtr(edges))[::2].sum()
+    assert abs(found.upper - exact) < found.upper_error < 2e-5

@@ -65,3 +65,21 @@ def test_a_support_that_moves_with_an_integer(inner, reach, given):
     measure = measure.given(near) if given else measure.update(lambda p: np.log(near(p) * 1.0))
     found = pb.MeasureInterval.around(measure, k=1).mean("n")
     assert found.lower == pytest.approx(1 / np.expm1(0.1), rel=1e-5)
+
+
+def strip(slope, along):
+    """A density on a slanted strip of height 4, as under uniform noise in a sum."""
+    return pb.Measure(
+        lambda t: np.where(np.abs(t[:, 1] - slope * t[:, 0]) < 2, along(t[:, 0]), -np.inf),
+        pb.Real(shape=2),
+    )
+
+
+@pytest.mark.parametrize("slope", [1, -1, 0.3])
+def test_a_slanted_strip_is_followed_to_infinity(slope):
+    for along in (np.zeros_like, lambda x: -np.log1p(np.abs(x))):
+        assert pb.propriety(strip(slope, along)).verdict == "improper"
+    found = pb.log_mass(strip(slope, lambda x: -np.log1p(x * x)))
+    assert found.value == pytest.approx(np.log(4 * np.pi), abs=1e-6)
+    found = pb.log_mass(strip(slope, lambda x: np.where(np.abs(x) < 1e7, 0, -np.inf)))
+    assert found.value == pytest.approx(np.log(8e7), abs=1e-5)

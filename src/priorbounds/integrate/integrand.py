@@ -218,6 +218,10 @@ def _joined(parts: list[tuple[slice, Array]], rows: int, n: int, fill: float) ->
 
 def bet_on(term: Term, space: Space, coordinates: Array) -> Values:
     """A bet at points that we chose, with NaN where it raises."""
+    if (n := len(coordinates)) > _AT_ONCE * 8:
+        runs = [slice(i, i + _AT_ONCE * 8) for i in range(0, n, _AT_ONCE * 8)]
+        found = [bet_on(term, space, coordinates[run]) for run in runs]
+        return found[0]._replace(rows=np.hstack([values.rows for values in found]))
     try:
         return term.on(space.points(coordinates))
     except _FAILURES:

@@ -7,7 +7,7 @@ median, so what they find does not depend on where the origin lies.
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -27,7 +27,7 @@ ON_PLANE: Sweep = np.empty(0), np.empty((0, 0))
 Quartiles: TypeAlias = Array | list[float]
 
 
-@cache
+@lru_cache(maxsize=4)
 def _offsets(closer: int) -> Array:
     """In interquartile ranges. Each step is 0.4% of its distance, divided by ``closer``."""
     return np.sinh((np.arange(-2048 * closer, 2048 * closer) + 0.3819660) / (256 * closer))

@@ -14,7 +14,7 @@ from priorbounds.integrate.grid import Grid, carrying, for_mass
 from priorbounds.integrate.integrand import Integrand
 from priorbounds.integrate.lines import Lines, Verdict
 from priorbounds.integrate.regions import Regions
-from priorbounds.integrate.spines import Spine
+from priorbounds.integrate.spines import Spine, past_ends
 from priorbounds.integrate.survey import NOISE, Field, survey
 from priorbounds.measures.supports import Integer
 
@@ -45,6 +45,7 @@ class _Across:
         self.doubts.append(bool(doubted.any()))
         vague = (error > 1e-3) & ~doubted & (grid.log_masses[-1] > -1e6)
         vague = vague & ~self.layout.minor(grid.inner, along) | _too_narrow(grid.inner, along)
+        vague |= past_ends(self.layout.spines, x, line) & (grid.log_masses[-1] == -np.inf)
         masses = np.where(failed | vague | (doubted & self.wary), np.nan, grid.log_masses)
         self.layout.tops[:] = _heaviest(self.layout.tops, line, masses)
         return masses
@@ -68,7 +69,7 @@ def _too_narrow(lines: Lines, along: Along) -> Mask:
     x, f = lines.mesh.x[tops], lines.f[-1, tops]
     beside = along(np.concatenate([x - x * 2.0**-46, x + x * 2.0**-46]), np.tile(line, 2))[-1]
     with np.errstate(invalid="ignore"):
-        change = np.nan_to_num(np.abs(beside.reshape(2, -1) - f).min(axis=0), posinf=0.0)
+        change = np.nan_to_num(np.abs(beside.reshape(2, -1) - f).min(axis=0))
     return np.asarray((change > np.maximum(1, 1e-4 * np.abs(f))) & (not lines.mesh.integer))
 
 

@@ -65,7 +65,7 @@ class Run:
             review.descents(self.nodes.unpadded(self.payoffs.scaled.infinite)[0])
         doubtful = sums.doubtful(review.grid) if self.steps.jagged else None
         judged = [self._judge(review, optimum, doubtful) for optimum in self.optima]
-        self.noises = [noise + self.rounding * size for noise, size in judged]
+        self.noises = [noise + (self.rounding + self.steps.doubt) * size for noise, size in judged]
         relative = np.array([noise / np.maximum(size, 1e-300) for noise, size in judged])
         return np.asarray(relative.reshape(-1, review.grid.count).max(axis=0))
 

@@ -21,9 +21,13 @@ _MOST_STEPS, _DEPTH = 200, 100
 
 
 class Spine(NamedTuple):
-    """A path inside the support: rising ``outer`` places, and an ``inner`` one for each."""
+    """A path inside the support: rising ``outer`` places, and an ``inner`` one for each.
+
+    ``endless`` says of each end whether the support went on, far out, when the path was left.
+    """
 
     problem: int
+    endless: Mask
     outer: Array
     inner: Array
 
@@ -36,6 +40,14 @@ def crossed(spines: Sequence[Spine], x: Array, problem: Indices) -> tuple[Indice
         lines.append(own.nonzero()[0])
         places.append(np.interp(x[own], spine.outer, spine.inner))
     return np.concatenate(lines), np.concatenate(places)
+
+
+def past_ends(spines: Sequence[Spine], x: Array, problem: Indices) -> Mask:
+    """The lines at x that an endless spine may cross, though it is not known where."""
+    found = np.zeros(len(x), bool)
+    for own, (before, after), outer, _ in spines:
+        found |= (problem == own) & (before & (x < outer[0]) | after & (x > outer[-1]))
+    return found
 
 
 @np.errstate(all="ignore")
@@ -66,9 +78,12 @@ def lost(grid: Grid, row: int, live: Live) -> list[Spine]:
     march = partial(_march, live, whole, problem[lines], x, middle, half)
     left, right = march(-step), march(step)
     paths = np.concatenate([left[::-1], right]).transpose(2, 1, 0)
+    ends = np.array([left[-1, 0], right[-1, 0]])
+    moves = np.abs(ends - [left[-9:, 0][0], right[-9:, 0][0]])
+    endless = (moves > 1e-4 * np.abs(ends)) & (np.abs(ends) > 1e6)
     return [
-        Spine(own, *path[:, np.unique(path[0], return_index=True)[1]])
-        for own, path in zip(problem[lines].tolist(), paths, strict=True)
+        Spine(own, sides, *path[:, np.unique(path[0], return_index=True)[1]])
+        for own, path, sides in zip(problem[lines].tolist(), paths, endless.T, strict=True)
     ]
 
 

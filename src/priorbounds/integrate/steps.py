@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from priorbounds._core.mesh import Mesh
-from priorbounds._types import Array, Mask
+from priorbounds._types import Array, Indices, Mask
 from priorbounds.integrate import islands, sums
 from priorbounds.integrate.grid import Grid, Review
 from priorbounds.integrate.integrand import Integrand, bet_on, quotients
@@ -24,6 +24,8 @@ _BLOCK = 64  # steps of a sweep
 ONE_STEP = 7  # the most places of a sweep that stand out for one step or kink
 _MOST_TURNS = 2**15  # times the entries of the bet
 _CLOSER = 64  # where a bet has several steps, two may all but cancel, and leave a sliver
+# If some are crowded, two may fit in any sweep. This much is then added to the relative error.
+_CLOSEST, _SLIVER = 1024, 1.5e-5
 
 
 class Steps:
@@ -31,7 +33,7 @@ class Steps:
 
     def __init__(self, nodes: Nodes) -> None:
         integrand, query = nodes.layout.integrand, nodes.query
-        self.first, self.stepped, self.jagged = nodes, False, False
+        self.first, self.stepped, self.jagged, self.doubt = nodes, False, False, 0.0
         self.scanned: Mesh | None = None  # the last outer mesh whose lines were scanned
         self.inner = np.empty(0)  # where to sweep each inner line, if the bet has spikes on them
         self.terms = [term for term in (query.b, query.c) if term and callable(term.bet)]
@@ -74,9 +76,14 @@ class Steps:
                 turns(nodes.query, space, sweeps[outer], outer),
             )
         x = sweeps[0][found[0], 0]
-        if len(x) > ONE_STEP and not self.stepped:
+        if len(x) > ONE_STEP:
             (closer,) = islands.cross(integrand, nodes.coordinates, masses, _CLOSER)
-            x = np.union1d(x, closer[standouts(self.terms, space, closer)])
+            if not self.stepped:
+                x = np.union1d(x, closer[standouts(self.terms, space, closer)])
+            if _are_crowded(*_jumps(nodes, closer)):
+                (closest,) = islands.cross(integrand, nodes.coordinates, masses, _CLOSEST)
+                at = _jumps(nodes, closest)[0]
+                x, self.doubt = np.union1d(x, closest[np.append(at, at + 1), 0]), _SLIVER
         return np.append(x, turns(nodes.query, space, sweeps[0], 0))
 
     def in_view(self) -> Nodes:
@@ -157,6 +164,23 @@ def turns(query: Query, space: Space, sweep: Array, axis: int) -> Array:
 
 def _rows(term: Term, space: Space, coordinates: Array) -> Array:
     return bet_on(term, space, coordinates).rows
+
+
+@np.errstate(all="ignore")
+def _jumps(nodes: Nodes, sweep: Array) -> tuple[Indices, Mask]:
+    """The places of a sweep after which some entry of a bet jumps, and whether upwards."""
+    b = _rows(nodes.query.b, nodes.layout.integrand.pair.space, sweep)
+    sizes = np.abs(rises := np.diff(b))
+    beside = np.minimum(sizes[:, :-2], sizes[:, 2:])
+    at, row = np.nonzero((sizes[:, 1:-1] > 100 * beside + 1e-9 * np.abs(b[:, 2:-1])).T)
+    return at + 1, rises[row, at + 1] > 0
+
+
+def _are_crowded(at: Indices, upwards: Mask) -> bool:
+    """Whether several jumps undo others, at gaps so uneven that two more might lie unseen."""
+    gaps = np.diff(at)[upwards[1:] != upwards[:-1]]
+    gaps = gaps[gaps > 0]  # between entries of the bet
+    return len(gaps) > 4 and bool(gaps.min() < min(300, np.ptp(at) / len(at) / 8))
 
 
 def _only_steps(nodes: Nodes, sweep: Array) -> bool:
