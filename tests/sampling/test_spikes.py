@@ -56,3 +56,35 @@ def test_a_study_meets_the_spike():
     )
     spike, slab = stats.norm.pdf(x, 3), stats.norm.pdf(x, 0, 101**0.5)
     assert found == pytest.approx((3 * spike + slab * x * 100 / 101) / (spike + slab), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("size", "spike"),
+    [
+        (3, stats.norm(0, 1e-6)),
+        (6, stats.norm(0, 1e-5)),
+        (3, stats.laplace(0, 1e-5)),
+        (3, stats.uniform(-1e-5, 2e-5)),
+    ],
+)
+def test_a_spike_and_a_slab_for_each_of_several_parameters(size, spike):
+    data, slab = dict(zip("abcdef", np.linspace(-1, 2.5, size), strict=False)), stats.norm(0, 2)
+    prior = pb.product(**dict.fromkeys(data, 0.5 * pb.Measure(slab.logpdf) + spike))
+    post = prior.update(lambda p: -sum((p[name] - y) ** 2 for name, y in data.items()) / 2)
+    y = np.array([*data.values()])
+    exact = np.log(np.exp(-y * y / 2) + 0.5 * np.exp(-y * y / 10) / 5**0.5).sum()
+    found = pb.log_mass(post, rng=0)
+    assert abs(found.value - exact) < 4 * found.error < 0.05
+
+
+@pytest.mark.parametrize("bend", [0, 0.3])
+@pytest.mark.parametrize("width", [1e-3, 1e-6])
+def test_a_spike_along_a_curve_of_a_plane(bend, width):
+    def ridge(p):
+        return stats.norm.logpdf(p["a"]) + stats.norm.logpdf(
+            p["b"], np.polyval([bend, 0.7, 1], p["a"]), width
+        )
+
+    slab = pb.product(a=stats.norm(), b=stats.norm(0, 3))
+    prior = pb.MeasureInterval.around(slab + pb.Measure(ridge, slab.support), k=1)
+    assert prior.mean("b").upper == pytest.approx((1 + bend) / 2, abs=1e-5)

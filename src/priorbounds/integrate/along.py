@@ -8,9 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from priorbounds._types import Array, Indices, Mask
+from priorbounds.integrate.axis import axis_of
 from priorbounds.integrate.integrand import Integrand
 from priorbounds.integrate.regions import crossings
 from priorbounds.integrate.spines import Spine, crossed
+from priorbounds.integrate.survey import ladders, search
+from priorbounds.measures.pair import Pair
 from priorbounds.measures.supports import Integer
 
 NO_BOUNDARIES = np.empty(0, np.intp), np.empty(0)
@@ -41,14 +44,26 @@ class Along(NamedTuple):
         return self.integrand.probed(self.coordinates(x, line), self.problem_of(line))
 
     def boundaries(self) -> tuple[Indices, Array]:
-        line, x = self._of_events()
-        if not self.spines or self.place is None:
-            return line, x
-        more, places = crossed(self.spines, self.place, self.problem)
+        if self.place is None:
+            return NO_BOUNDARIES
+        found = [self._of_events(), *map(self._crest, self.integrand.pair.joint_terms)]
+        if self.spines:
+            found.append(crossed(self.spines, self.place, self.problem))
+        elif len(found) == 1:
+            return found[0]
+        line, x = map(np.concatenate, zip(*found, strict=True))
         whole = isinstance(self.integrand.pair.space.axes[self.axis], Integer)
-        places = np.round(places) if whole else places
-        both = np.unique(np.append(line + 1j * x, more + 1j * places))
+        both = np.unique(line + 1j * (np.round(x) if whole else x))
         return both.real.astype(np.intp), both.imag.copy()
+
+    def _crest(self, term: Pair) -> tuple[Indices, Array]:
+        """The top of one term of a sum on each line. In the whole, no slope need lead to it."""
+        alone, lines = self._replace(integrand=Integrand(term, forgiving=True)), len(self.problem)
+        axis = axis_of(term.space.axes[self.axis], (), (), (), 0)
+        search(axis, probes := ladders(axis, lines, alone), alone, np.full(lines, np.nan))
+        order = np.lexsort([probes.f[0], probes.line])
+        tops = order[np.diff(probes.line, append=lines) > 0]
+        return probes.line[tops], probes.x[tops]
 
     def _of_events(self) -> tuple[Indices, Array]:
         if self.dense is None:

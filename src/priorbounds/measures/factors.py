@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -23,6 +23,10 @@ class Factor(Protocol):
     def key(self) -> Hashable: ...
 
     def log_value(self, at: Evaluation) -> Array: ...
+
+
+#: A log constant and some factors.
+Product: TypeAlias = tuple[float, tuple[Factor, ...]]
 
 
 @dataclass
@@ -161,10 +165,10 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class Pooled:
-    """The sum, the least or the greatest of densities, each a log constant and its factors."""
+    """The sum, the least or the greatest of some densities."""
 
     how: str
-    members: tuple[tuple[float, tuple[Factor, ...]], ...]
+    members: tuple[Product, ...]
 
     @property
     def key(self) -> Hashable:
@@ -177,6 +181,20 @@ class Pooled:
 
     def __repr__(self) -> str:
         return f"{self.how}({', '.join(written(*member) for member in self.members)})"
+
+
+def expanded(factors: Iterable[Factor]) -> list[Product]:
+    """The products that some factors multiply out to, if every envelope is taken for a sum."""
+    found: list[Product] = [(0.0, ())]
+    for factor in factors:
+        terms: list[Product] = [(0.0, (factor,))]
+        if isinstance(factor, Pooled):
+            terms = [(c + d, term) for c, member in factor.members for d, term in expanded(member)]
+        elif isinstance(factor, Part) and isinstance(factor.factor, Pooled):
+            inner = expanded([factor.factor])
+            terms = [(c, tuple(Part(factor.name, x) for x in term)) for c, term in inner]
+        found = [(c + d, one + other) for c, one in found for d, other in terms]
+    return found
 
 
 def written(log_constant: float, factors: tuple[Factor, ...]) -> str:

@@ -14,7 +14,16 @@ from priorbounds._core.logs import log_product
 from priorbounds._lazy import lazy
 from priorbounds._types import Array, Mask
 from priorbounds.measures.estimated import EstimatedDensity
-from priorbounds.measures.factors import Evaluation, Event, Factor, Likelihood, Part, Pooled
+from priorbounds.measures.factors import (
+    Density,
+    Evaluation,
+    Event,
+    Factor,
+    Likelihood,
+    Part,
+    Pooled,
+    expanded,
+)
 from priorbounds.measures.measure import Measure, as_measure, on_one_space, pooled
 from priorbounds.measures.space import Space
 from priorbounds.measures.standard import lebesgue
@@ -113,6 +122,16 @@ class Pair:
     def pools(self) -> list[Factor]:
         """The factors that are sums or envelopes, or those of one named parameter."""
         return [f for f in self._all_factors if isinstance(_bare(f), Pooled)]
+
+    @lazy
+    def joint_terms(self) -> list[Pair]:
+        """The terms of sums and envelopes, each alone, but for products of one-parameter ones."""
+        pools = [factor for factor in dict.fromkeys(self._all_factors) if type(factor) is Pooled]
+        return [
+            Pair.around(self.upper._with(factors=term, log_constant=0.0), 1.0)
+            for term in dict.fromkeys(term for pool in pools for _, term in expanded([pool]))
+            if any(type(factor) in (Density, Likelihood) for factor in term)
+        ]
 
     @property
     def marked(self) -> bool:

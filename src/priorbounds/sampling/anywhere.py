@@ -96,10 +96,4 @@ def _spread(sampler: Sampler) -> Weighted:
         d + 2, sampler.first_size, np.random.default_rng(sampler.settings.seed)
     )
     z = mixture.draw(uniforms)
-    return Weighted(
-        z,
-        target(z)
-        - np.concatenate(
-            [mixture.log_density(part) for part in np.array_split(z, 1 + len(z) // 8192)]
-        ),
-    )
+    return Weighted(z, target(z) - mixture.log_density(z))

@@ -17,6 +17,8 @@ from priorbounds.sampling.target import Target
 GROUPS = 8
 MAX_SHAPE = 0.7
 MIN_SHARE = 0.05
+#: With more modes than this, too few points fall in each to fit it, or to keep it.
+MOST_REFITTED = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,18 +60,17 @@ def sobol(dimensions: int, size: int, rng: np.random.Generator) -> Array:
 def weigh(target: Target, proposal: Mixture, uniforms: Array) -> Weighted:
     """Raises if the density is NaN at a point that the proposal does not think remote."""
     z = proposal.draw(uniforms)
-    squares, f = proposal.squares(z), target.raw(z)
+    f = target.raw(z)
     if not (f < np.inf).all():
         x, log_jacobian = target.coordinates(z)
         undefined = ~(f < np.inf).all(axis=0) & ~np.isnan(log_jacobian)
         known = np.where(f < np.inf, f, -np.inf)
-        near = squares.min(axis=1) <= np.max(
-            squares.min(axis=1), initial=0, where=known[-1] > known[-1].max() - target.size
-        )
+        squares = proposal.squares(z).min(axis=1)
+        near = squares <= squares.max(initial=0, where=known[-1] > known[-1].max() - target.size)
         if (undefined & near).any():
             raise target.integrand.undefined(x[np.argmax(undefined & near)], 0)
         f = known
-    return Weighted(z, f - proposal.parts(squares)[0])
+    return Weighted(z, f - proposal.log_density(z))
 
 
 def from_modes(modes: list[list[Mode]]) -> Mixture:
@@ -79,7 +80,7 @@ def from_modes(modes: list[list[Mode]]) -> Mixture:
         masses = np.array([mode.log_mass for mode in own])
         masses = np.exp(masses - masses.max())
         chosen += [mode for mode, mass in zip(own, masses, strict=True) if mass > 1e-12]
-        shares += list(np.maximum(masses / masses.sum(), 0.02)[masses > 1e-12])
+        shares += list(np.maximum(masses / masses.sum(), min(0.02, 0.3 / len(own)))[masses > 1e-12])
     centres, frames = np.array([m.place for m in chosen]), np.array([m.frame for m in chosen])
     return Mixture(np.divide(shares, sum(shares)), centres, frames, np.full(len(chosen), 8.0))
 
@@ -111,7 +112,7 @@ def adapt(target: Target, mixture: Mixture, rng: np.random.Generator) -> Mixture
         target.size,
         sobol(target.size + 2, 2 ** int(np.clip(np.log2(200 * target.size), 11, 14)), rng),
     )
-    best, best_share, misses = mixture, -1.0, 0
+    first, best, best_share, misses = mixture, mixture, -1.0, 0
     for step in range(14):
         proposal = mixture.with_defence()
         pilot = weigh(target, proposal, (base + rng.random(d + 2)) % 1 * (1 - 2.0**-40) + 2.0**-41)
@@ -120,13 +121,15 @@ def adapt(target: Target, mixture: Mixture, rng: np.random.Generator) -> Mixture
             best, best_share = mixture, pilot.share
         if misses > (best_share < 0.3) or pilot.share > 0.85 or not pilot.weights.any():
             break
-        if step or pilot.share < 0.5:  # a good normal approximation is better than a noisy refit
+        # A good normal approximation is better than a noisy refit.
+        if (step or pilot.share < 0.5) and len(first.shares) <= MOST_REFITTED:
             weights = flattened(pilot.weights.sum(axis=0), 10 * d)
             if step >= 2 and len(mixture.shares) < 4 and pilot.share * len(base) > 30 * d:
                 mixture = mixture.split(pilot.z, weights, 2).refitted(pilot.z, weights)
             mixture = mixture.refitted(pilot.z, weights).refitted(pilot.z, weights)
         mixture = _best_df(mixture, pilot, proposal)
-    return best
+    # A pilot does not miss a mode that has been dropped.
+    return best if len(best.shares) >= len(first.shares) else best.beside(first)
 
 
 def into_tails(

@@ -13,6 +13,7 @@ from priorbounds._threads import serial_blas
 from priorbounds._types import Array
 
 _SCORES = np.linspace(-8.3, 8.3, 2**14)
+_TABLE = 2**20  # points times components
 
 
 @cache
@@ -97,7 +98,8 @@ class Mixture:
         return total, shares / np.einsum("ij->i", shares)[:, None]
 
     def log_density(self, points: Array) -> Array:
-        return self.parts(self.squares(points))[0]
+        runs = np.array_split(points, 1 + len(points) * len(self.shares) // _TABLE)
+        return np.concatenate([self.parts(self.squares(run))[0] for run in runs])
 
     @serial_blas()
     def refitted(self, points: Array, weights: Array) -> Mixture:

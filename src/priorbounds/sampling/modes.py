@@ -202,7 +202,7 @@ def _afar(f: LogDensity, first: Mode, modes: list[Mode], rng: np.random.Generato
     _climb_from(f, np.vstack(starts), first.frame, modes)
 
 
-def _heavy(modes: list[Mode]) -> list[int]:
+def heavy(modes: list[Mode]) -> list[int]:
     """Which modes have enough mass to search around, the heaviest first."""
     masses = np.array([mode.log_mass if mode.converged else -np.inf for mode in modes])
     return [i for i in np.argsort(-masses).tolist() if masses[i] > masses.max() - _SLIGHT]
@@ -217,7 +217,7 @@ def find_modes(f: LogDensity, hints: Array, swaps: Indices, rng: np.random.Gener
     if modes and modes[0].converged:
         idle, searched = 0, set[int]()
         _afar(f, modes[0], modes, rng)
-        while waiting := [i for i in _heavy(modes) if i not in searched]:
+        while waiting := [i for i in heavy(modes) if i not in searched]:
             if len(searched) > max(_MOST_MODES, len(hints)):
                 raise AccuracyError(
                     f"The density has over {_MOST_MODES} modes. If they are one mixture under "
@@ -226,9 +226,9 @@ def find_modes(f: LogDensity, hints: Array, swaps: Indices, rng: np.random.Gener
             searched.add(waiting[0])
             _mirrored(f, mode := modes[waiting[0]], modes, swaps)
             if idle < 6:
-                known = set(_heavy(modes))
+                known = set(heavy(modes))
                 _climb_from(f, _signs_of_others(f, mode, modes, rng), mode.frame, modes)
-                idle = idle + 1 if known.issuperset(_heavy(modes)) else 0
+                idle = idle + 1 if known.issuperset(heavy(modes)) else 0
     # Far enough down, rounding makes modes of its own.
     floor = max((mode.height for mode in modes if mode.converged), default=-np.inf) - _NOISY
     modes = [mode for mode in modes if mode.height > floor]

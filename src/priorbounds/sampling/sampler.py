@@ -25,13 +25,13 @@ from priorbounds.points.weights import Weights
 from priorbounds.results import Fault, reasons
 from priorbounds.sampling import importance, rays
 from priorbounds.sampling.edges import check_edges
-from priorbounds.sampling.importance import GROUPS, Weighted
+from priorbounds.sampling.importance import GROUPS, MOST_REFITTED, Weighted
 from priorbounds.sampling.mixture import Mixture
-from priorbounds.sampling.modes import Mode
+from priorbounds.sampling.modes import Mode, heavy
 from priorbounds.sampling.sample import Sample
 from priorbounds.sampling.starts import starts, wide_start
 from priorbounds.sampling.target import Target
-from priorbounds.sampling.tempering import temper
+from priorbounds.sampling.tempering import ADVICE, temper
 
 MAX_PARAMETERS = 100
 MAX_VALUES = 2**28  # points times parameters
@@ -133,14 +133,23 @@ class Sampler:
     @lazy
     def _wider(self) -> _Plan | None:
         """A second try, unless the first fitted badly: on a curved ridge it may pass by luck."""
-        if (trial := self._trial(self._adapted)).share < _WELL_FITTED:
+        if self._crowded or (trial := self._trial(self._adapted)).share < _WELL_FITTED:
             return None
         mixture = importance.into_tails(self.target, self._mixture, trial, self._rng(5))
         trial = self._trial(plan := partial(importance.sample, self.target, mixture))
         return plan if trial.share >= _WELL_FITTED and trial.trustworthy() else None
 
+    @property
+    def _crowded(self) -> bool:
+        return max(len(heavy(modes)) for modes in self.modes) > MOST_REFITTED
+
     @lazy
     def _tempered(self) -> _Plan:
+        if self._crowded:
+            raise AccuracyError(
+                f"Importance sampling failed, and tempering cannot follow over {MOST_REFITTED} "
+                f"modes. {ADVICE}"
+            )
         return temper(self.target, wide_start(self.target, self.modes), self._rng(4)).sample
 
     def _trial(self, plan: _Plan) -> Weighted:

@@ -5,7 +5,6 @@ In the whole, no slope need lead to one. Alone, each term can be climbed, and it
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,12 +12,13 @@ import numpy as np
 from priorbounds._types import Array
 from priorbounds.integrate.integrand import Integrand
 from priorbounds.measures.distributions import DistributionDensity
-from priorbounds.measures.factors import Factor, Part, Pooled
+from priorbounds.measures.factors import Factor, Inside, Part, Pooled, expanded
 from priorbounds.measures.measure import Measure
 from priorbounds.measures.pair import Pair
 from priorbounds.measures.space import Space
 from priorbounds.sampling.modes import Mode, first_modes
 from priorbounds.sampling.target import Target
+from priorbounds.sampling.walls import rounded
 
 _NARROW, _FAR = 0.05, 6  # in the standard deviations of another term
 _known: WeakKeyDictionary[Pooled, tuple[str, Array]] = WeakKeyDictionary()
@@ -28,6 +28,16 @@ def with_spikes(pair: Pair) -> Pair:
     """The pair, with a hint at each term that is much narrower than another, or far from it."""
     hints = [_hints(pair.upper, factor) for factor in dict.fromkeys(pair.pools)]
     return pair.hinted(np.vstack(hints)) if hints else pair
+
+
+def spiked(measure: Measure) -> list[Factor]:
+    """The sums and upper envelopes among a measure's factors that have such terms."""
+    pools = [
+        factor
+        for factor in dict.fromkeys(Pair.around(measure, 1.0).pools)
+        if getattr(getattr(factor, "factor", factor), "how", "") != "min"
+    ]
+    return [factor for factor in pools if len(_hints(measure, factor))]
 
 
 def _hints(measure: Measure, factor: Factor) -> Array:
@@ -49,19 +59,9 @@ def _hints(measure: Measure, factor: Factor) -> Array:
     return hints
 
 
-def _terms(factors: Iterable[Factor]) -> Iterator[tuple[Factor, ...]]:
-    """The products at the bottom of any sums and envelopes among some factors."""
-    pools = [factor for factor in factors if isinstance(factor, Pooled)]
-    if not pools:
-        yield tuple(factors)
-    for pool in pools:
-        for _, member in pool.members:
-            yield from _terms(member)
-
-
 def _places(measure: Measure, pool: Pooled) -> Array:
     d, target = measure.space.size, Target(Integrand(Pair.around(measure, 1.0)))
-    modes = [mode for term in _terms([pool]) for mode in _modes(measure._with(factors=term))]
+    modes = [mode for _, term in expanded([pool]) for mode in _modes(measure._with(factors=term))]
     apart = [m.place for m in modes if m.converged and not all(_covers(x, m) for x in modes)]
     return target.coordinates(np.reshape(apart, (-1, d)))[0]
 
@@ -73,8 +73,11 @@ def _modes(term: Measure) -> list[Mode]:
         [getattr(f, "function", None) for f in term.factors],
     )
     medians = [x for f in functions if isinstance(f, DistributionDensity) for x in f.medians()]
-    starts = target.unconstrained(np.reshape(medians, (-1, target.size)))
-    return first_modes(target.row(0), starts, np.random.default_rng(0))[:1]
+    boxes = [[(x.low, x.high) for x in f.space.axes] for f in term.factors if isinstance(f, Inside)]
+    middles = [[low / 2 + high / 2 for low, high in box] for box in boxes]
+    starts = target.unconstrained(np.reshape(medians or middles, (-1, target.size)))
+    found = first_modes(f := target.row(0), starts, np.random.default_rng(0))
+    return [rounded(f, mode) for mode in found[:1]]
 
 
 def _covers(other: Mode, mode: Mode) -> bool:

@@ -13,10 +13,13 @@ from priorbounds.errors import AccuracyError
 from priorbounds.integrate import rugged
 from priorbounds.integrate.islands import line_through
 from priorbounds.sampling import funnels
+from priorbounds.sampling.choices import over_choices
 from priorbounds.sampling.importance import from_modes
 from priorbounds.sampling.mixture import Mixture
 from priorbounds.sampling.modes import Mode, find_modes
+from priorbounds.sampling.spikes import spiked
 from priorbounds.sampling.target import Target
+from priorbounds.sampling.walls import chords
 
 
 def starts(target: Target, row: int, rng: np.random.Generator) -> list[Mode]:
@@ -34,6 +37,13 @@ def starts(target: Target, row: int, rng: np.random.Generator) -> list[Mode]:
 
 
 def _modes(target: Target, row: int, hints: Array, rng: np.random.Generator) -> list[Mode]:
+    measure = (target.integrand.pair.lower, target.integrand.pair.upper)[row]
+    if sums := spiked(measure):
+        return over_choices(target, measure, sums, lambda own: _searched(own, 0, hints, rng))
+    return _searched(target, row, hints, rng)
+
+
+def _searched(target: Target, row: int, hints: Array, rng: np.random.Generator) -> list[Mode]:
     modes = find_modes(target.row(row), hints, target.swaps, rng)
     if modes and modes[0].converged and len(turns := _turns(target, modes[0])):
         hints = np.vstack([hints, modes[0].place, turns])
@@ -70,17 +80,7 @@ def wide_start(target: Target, modes: list[list[Mode]]) -> Mixture:
         place = np.where(target.constrained, np.clip(mode.place, -3, None), mode.place)
         widths = np.clip(np.linalg.norm(mode.frame, axis=1), 3, 3 + np.abs(place))
         wide += [(x, np.diag(widths)) for x in (place, np.zeros(d))]
-        centre, room = _between_walls(target, mode.place)
+        centre, room = chords(target.row(-1), mode.place)
         wide += [(centre, np.diag(np.minimum(room, widths)))] * bool(np.any(room < 1))
     alike = [Mode(x, frame, -np.linalg.slogdet(frame)[1]) for x, frame in wide]  # in their masses
     return from_modes([alike]).with_df(3.0)
-
-
-def _between_walls(target: Target, place: Array) -> tuple[Array, Array]:
-    """The middle of the support's chord along each axis through a place, and half its length."""
-    d, steps = len(place), np.geomspace(1e-12, 100, 200)
-    rays = np.multiply.outer(np.outer([-1, 1], steps), np.eye(d))
-    dead = target((place + rays).reshape(-1, d))[-1].reshape(2, -1, d) == -np.inf
-    behind, ahead = np.where(walled := dead.any(axis=1), steps[dead.argmax(axis=1)], np.inf)
-    with np.errstate(invalid="ignore"):
-        return place + np.where(walled.all(axis=0), ahead - behind, 0) / 2, (ahead + behind) / 2

@@ -23,7 +23,7 @@ _PARTICLES = 8192
 # The islands share the mixture, and so all miss the far end of a funnel. There that is worth about
 # one standard error, by which the errors are widened.
 _SHARED_BIAS = 1.5
-_ADVICE = "Fit the model with an MCMC sampler, and pass its draws to pb.from_draws."
+ADVICE = "Fit the model with an MCMC sampler, and pass its draws to pb.from_draws."
 
 
 @dataclass
@@ -49,7 +49,7 @@ class _Particles:
     def resample(self, log_weights: Array) -> None:
         weights = log_weights.reshape(GROUPS, -1)
         if not np.isfinite(weights.max(axis=1)).all():
-            raise AccuracyError(f"The sampler could not find the mass. Give hints. {_ADVICE}")
+            raise AccuracyError(f"The sampler could not find the mass. Give hints. {ADVICE}")
         totals = np.cumsum(np.exp(weights - weights.max(axis=1, keepdims=True)), axis=1)
         n = totals.shape[1]
         places = (np.arange(GROUPS * n) + np.repeat(self.rng.random(GROUPS), n)) / n
@@ -179,7 +179,7 @@ def temper(target: Target, start: Mixture, rng: np.random.Generator) -> Tempered
             progress.advance(1)
             if heat == 1:
                 return _settle(particles, mixture, most, progress)
-    raise AccuracyError(f"Tempering did not reach the posterior. {_ADVICE}")
+    raise AccuracyError(f"Tempering did not reach the posterior. {ADVICE}")
 
 
 def _neglect(scores: Array, log_proposal: Array) -> Array:
@@ -228,5 +228,5 @@ def _settle(particles: _Particles, mixture: Mixture, most: int, progress: Progre
             return Tempered(particles, mixture.with_defence(0.15), sweeps)
     raise AccuracyError(
         "Importance sampling failed its diagnostics, and tempered particles did not settle: the "
-        f"posterior may be improper, or too irregular. {_ADVICE}"
+        f"posterior may be improper, or too irregular. {ADVICE}"
     )
