@@ -88,3 +88,26 @@ def test_a_spike_along_a_curve_of_a_plane(bend, width):
     slab = pb.product(a=stats.norm(), b=stats.norm(0, 3))
     prior = pb.MeasureInterval.around(slab + pb.Measure(ridge, slab.support), k=1)
     assert prior.mean("b").upper == pytest.approx((1 + bend) / 2, abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_of_several_models_has_a_mode_of_its_own(seed):
+    rng = np.random.default_rng(seed)
+    centres, logs = 10 * rng.normal(size=(12, 2)), rng.normal(size=12)
+    scales = 10 ** rng.uniform(-1.5, 0.5, 12)
+
+    def log_density(p):
+        j = p["model"].astype(int)
+        squares = np.square((p["x"] - centres[j]) / scales[j, None]).sum(axis=1)
+        return logs[j] - squares / 2 - 2 * np.log(scales[j])
+
+    measure = pb.Measure(log_density, {"model": pb.Integer(0, 11), "x": pb.Real(shape=2)})
+    found = pb.MeasureInterval.around(measure, k=2).using(rng=0).mean("model")
+    exact = pb.mean_bounds(np.arange(12), k=2, lower=logs, log=True)
+    assert abs(found.upper - exact.upper) < 4 * found.upper_error < 0.1
+
+
+def test_a_flat_prior_on_a_coefficient_that_an_indicator_switches_off():
+    prior = pb.product(on=stats.bernoulli(0.5), a=stats.norm(), b=pb.lebesgue())
+    post = prior.update(lambda p: -np.square(p["a"] + p["on"] * p["b"] - 1))
+    assert pb.propriety(post).verdict == "improper"

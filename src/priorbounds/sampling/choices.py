@@ -1,7 +1,7 @@
-"""The modes of a product of sums, as when each of several parameters has a spike and a slab.
+"""The modes of a measure that is a sum over choices: of spikes and slabs, or of a model's number.
 
-Each choice of one term from every sum is a smooth measure, which is climbed alone. The search
-changes one term at a time, and goes on from the choices that have some mass.
+Each choice leaves a smooth measure, which is climbed alone. The search changes one part of a choice
+at a time, and goes on from those that have some mass.
 """
 
 from __future__ import annotations
@@ -9,59 +9,103 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
 from priorbounds._types import Array
 from priorbounds.errors import AccuracyError
-from priorbounds.measures.factors import Factor, Product, expanded
+from priorbounds.measures.factors import Factor, expanded
 from priorbounds.measures.measure import Measure
 from priorbounds.measures.pair import Pair
-from priorbounds.sampling.modes import Mode, climb
+from priorbounds.measures.supports import Integer
+from priorbounds.sampling.modes import LogDensity, Mode, climb, find_modes, first_modes
 from priorbounds.sampling.target import Target
 from priorbounds.sampling.tempering import ADVICE
 from priorbounds.sampling.walls import rounded
 
-_MOST_CHOICES, _SLIGHT = 1024, 10
+_MOST_CHOICES, _MOST_VALUES, _SLIGHT = 1024, 24, 10
 _Choice: TypeAlias = tuple[int, ...]
 
 
-def over_choices(
+def over_terms(
     target: Target, measure: Measure, sums: Sequence[Factor], search: Callable[[Target], list[Mode]]
 ) -> list[Mode]:
-    """The modes of every choice that matters: any failed climbs first, and then the widest."""
+    """For a choice of one term from each of some sums."""
     rest = tuple(factor for factor in measure.factors if factor not in sums)
     options = [expanded([factor]) for factor in sums]
 
-    def chosen(choice: _Choice) -> tuple[float, Target]:
-        terms: list[Product] = [own[i] for own, i in zip(options, choice, strict=True)]
-        factors = tuple(itertools.chain(*(factors for _, factors in terms), rest))
-        pair = Pair.around(measure._with(factors=factors, log_constant=0.0), 1.0)
-        return sum(c for c, _ in terms), Target(replace(target.integrand, pair=pair))
-
     def modes_of(choice: _Choice, near: list[Mode]) -> list[Mode]:
-        constant, own = chosen(choice)
+        constants, terms = zip(*(x[i] for x, i in zip(options, choice, strict=True)), strict=True)
+        alone = measure._with(factors=tuple(itertools.chain(*terms, rest)), log_constant=0.0)
+        own = Target(replace(target.integrand, pair=Pair.around(alone, 1.0)))
         found = [x for mode in near for x in _moved(own, mode.place)] or search(own)
         found = [rounded(own.row(0), mode) for mode in found]
-        return [replace(mode, height=mode.height + constant) for mode in found]
+        return [replace(mode, height=mode.height + sum(constants)) for mode in found]
 
-    last = tuple(len(own) - 1 for own in options)
-    seen = {choice: modes_of(choice, []) for choice in ((0,) * len(sums), last)}
+    return _explored([len(own) for own in options], modes_of)
+
+
+def short_integers(target: Target) -> dict[int, Array]:
+    """The values of each coordinate that has only a few, unless every coordinate is such."""
+    found = {
+        i: np.arange(axis.low, axis.high + 1)
+        for i, axis in enumerate(target.integrand.pair.space.axes)
+        if isinstance(axis, Integer) and axis.high - axis.low < _MOST_VALUES
+    }
+    return found if len(found) < target.size else {}
+
+
+def over_integers(
+    target: Target, f: LogDensity, hints: Array, rng: np.random.Generator
+) -> list[Mode]:
+    """For a choice of a value for each of the `short_integers`."""
+    values = short_integers(target)
+    whole = np.isin(np.arange(target.size), list(values))
+    swaps = (np.cumsum(~whole) - 1)[target.swaps[:, ~whole]]
+
+    def modes_of(choice: _Choice, near: list[Mode]) -> list[Mode]:
+        x = np.full((3, target.size), np.nan)
+        x[:, whole] = [own[i] for own, i in zip(values.values(), choice, strict=True)]
+        before, middle, after = target.unconstrained(x + np.array([[-0.3], [0], [0.3]]))
+
+        def whole_place(rest: Array) -> Array:
+            z = np.tile(middle, (len(rest), 1))
+            z[:, ~whole] = rest
+            return z
+
+        def embedded(mode: Mode) -> Mode:
+            frame = np.diag(0.6 * (after - before))
+            frame[np.ix_(~whole, ~whole)] = mode.frame
+            return replace(mode, place=whole_place(mode.place[None])[0], frame=frame)
+
+        starts = np.vstack([hints, *(mode.place for mode in near)])[:, ~whole]
+        search = first_modes if near else partial(find_modes, swaps=swaps)
+        return list(map(embedded, search(lambda z: f(whole_place(z)), starts, rng=rng)))
+
+    return _explored([len(own) for own in values.values()], modes_of)
+
+
+def _explored(
+    sizes: Sequence[int], modes_of: Callable[[_Choice, list[Mode]], list[Mode]]
+) -> list[Mode]:
+    """The modes of every choice that matters: any failed climbs first, and then the widest."""
+    seen = {x: modes_of(x, []) for x in ((0,) * len(sizes), tuple(size - 1 for size in sizes))}
     waiting, top = {choice: _mass(modes) for choice, modes in seen.items()}, -np.inf
     while waiting and waiting[choice := max(waiting, key=waiting.__getitem__)] >= top - _SLIGHT:
         if (mass := waiting.pop(choice)) < np.inf:
             top = max(top, mass)
-        for place, own in enumerate(options):
-            for other in ((*choice[:place], i, *choice[place + 1 :]) for i in range(len(own))):
+        for place, size in enumerate(sizes):
+            for other in ((*choice[:place], i, *choice[place + 1 :]) for i in range(size)):
                 if other not in seen:
-                    seen[other] = modes_of(other, seen[choice][:4])
+                    seen[other] = modes_of(other, seen[choice])
                     waiting[other] = _mass(seen[other])
         if len(seen) > _MOST_CHOICES:
             raise AccuracyError(
-                f"Over {_MOST_CHOICES} choices of terms in the prior's sums may matter. {ADVICE}"
+                f"Over {_MOST_CHOICES} choices of spikes, slabs or integers may matter. {ADVICE}"
             )
-    modes = [mode for own in seen.values() for mode in own]
+    modes = [replace(mode, chosen=True) for own in seen.values() for mode in own]
     return sorted(modes, key=lambda mode: (mode.converged, mode.height - mode.log_mass))
 
 

@@ -17,8 +17,6 @@ from priorbounds.sampling.target import Target
 GROUPS = 8
 MAX_SHAPE = 0.7
 MIN_SHARE = 0.05
-#: With more modes than this, too few points fall in each to fit it, or to keep it.
-MOST_REFITTED = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,8 +104,8 @@ def flattened(weights: Array, count: float) -> Array:
     return weights
 
 
-def adapt(target: Target, mixture: Mixture, rng: np.random.Generator) -> Mixture:
-    """Refit to pilot samples for as long as the effective share rises."""
+def adapt(target: Target, mixture: Mixture, refit: bool, rng: np.random.Generator) -> Mixture:
+    """Fit the tails, and if ``refit`` all else, to pilot samples while their share rises."""
     d, base = (
         target.size,
         sobol(target.size + 2, 2 ** int(np.clip(np.log2(200 * target.size), 11, 14)), rng),
@@ -122,7 +120,7 @@ def adapt(target: Target, mixture: Mixture, rng: np.random.Generator) -> Mixture
         if misses > (best_share < 0.3) or pilot.share > 0.85 or not pilot.weights.any():
             break
         # A good normal approximation is better than a noisy refit.
-        if (step or pilot.share < 0.5) and len(first.shares) <= MOST_REFITTED:
+        if refit and (step or pilot.share < 0.5):
             weights = flattened(pilot.weights.sum(axis=0), 10 * d)
             if step >= 2 and len(mixture.shares) < 4 and pilot.share * len(base) > 30 * d:
                 mixture = mixture.split(pilot.z, weights, 2).refitted(pilot.z, weights)

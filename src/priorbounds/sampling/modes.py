@@ -36,6 +36,7 @@ class Mode:
     height: float
     converged: bool = False
     neck: int | None = None  # a coordinate whose marginal is greatest here, though no mode is
+    chosen: bool = False  # whether it is that of one choice, which no step leads to from another
 
     @property
     def central(self) -> bool:

@@ -25,7 +25,7 @@ from priorbounds.points.weights import Weights
 from priorbounds.results import Fault, reasons
 from priorbounds.sampling import importance, rays
 from priorbounds.sampling.edges import check_edges
-from priorbounds.sampling.importance import GROUPS, MOST_REFITTED, Weighted
+from priorbounds.sampling.importance import GROUPS, Weighted
 from priorbounds.sampling.mixture import Mixture
 from priorbounds.sampling.modes import Mode, heavy
 from priorbounds.sampling.sample import Sample
@@ -36,6 +36,7 @@ from priorbounds.sampling.tempering import ADVICE, temper
 MAX_PARAMETERS = 100
 MAX_VALUES = 2**28  # points times parameters
 _DEFAULT_SIZE = 2**15
+_MOST_REFITTED = 32  # choices, past which too few points fall in each to fit it, or to keep it
 _WELL_FITTED = 0.3  # an effective share
 _FEW = 6  # parameters, in which a wider mixture follows tails well enough to be tried early
 _Plan: TypeAlias = Callable[[int, np.random.Generator], Weighted]
@@ -125,7 +126,9 @@ class Sampler:
     @lazy
     def _mixture(self) -> Mixture:
         sound = [[mode for mode in modes if mode.converged] for modes in self.modes]
-        return importance.adapt(self.target, importance.from_modes(sound), self._rng(2))
+        return importance.adapt(
+            self.target, importance.from_modes(sound), not self._crowded, self._rng(2)
+        )
 
     def _adapted(self, size: int, rng: np.random.Generator) -> Weighted:
         return importance.sample(self.target, self._mixture, size, rng)
@@ -141,13 +144,13 @@ class Sampler:
 
     @property
     def _crowded(self) -> bool:
-        return max(len(heavy(modes)) for modes in self.modes) > MOST_REFITTED
+        return any(own[0].chosen and len(heavy(own)) > _MOST_REFITTED for own in self.modes)
 
     @lazy
     def _tempered(self) -> _Plan:
         if self._crowded:
             raise AccuracyError(
-                f"Importance sampling failed, and tempering cannot follow over {MOST_REFITTED} "
+                f"Importance sampling failed, and tempering cannot follow over {_MOST_REFITTED} "
                 f"modes. {ADVICE}"
             )
         return temper(self.target, wide_start(self.target, self.modes), self._rng(4)).sample

@@ -13,7 +13,7 @@ from priorbounds.errors import AccuracyError
 from priorbounds.integrate import rugged
 from priorbounds.integrate.islands import line_through
 from priorbounds.sampling import funnels
-from priorbounds.sampling.choices import over_choices
+from priorbounds.sampling.choices import over_integers, over_terms, short_integers
 from priorbounds.sampling.importance import from_modes
 from priorbounds.sampling.mixture import Mixture
 from priorbounds.sampling.modes import Mode, find_modes
@@ -39,15 +39,21 @@ def starts(target: Target, row: int, rng: np.random.Generator) -> list[Mode]:
 def _modes(target: Target, row: int, hints: Array, rng: np.random.Generator) -> list[Mode]:
     measure = (target.integrand.pair.lower, target.integrand.pair.upper)[row]
     if sums := spiked(measure):
-        return over_choices(target, measure, sums, lambda own: _searched(own, 0, hints, rng))
+        return over_terms(target, measure, sums, lambda own: _searched(own, 0, hints, rng))
     return _searched(target, row, hints, rng)
 
 
 def _searched(target: Target, row: int, hints: Array, rng: np.random.Generator) -> list[Mode]:
-    modes = find_modes(target.row(row), hints, target.swaps, rng)
-    if modes and modes[0].converged and len(turns := _turns(target, modes[0])):
-        hints = np.vstack([hints, modes[0].place, turns])
-        return find_modes(target.row(row), hints, target.swaps, rng)
+    def search(starts: Array) -> list[Mode]:
+        if short_integers(target):
+            return over_integers(target, target.row(row), starts, rng)
+        return find_modes(target.row(row), starts, target.swaps, rng)
+
+    modes = search(hints)
+    if modes and modes[0].converged:
+        top = max(modes, key=lambda mode: (mode.converged, mode.log_mass))
+        if len(turns := _turns(target, top)):
+            return search(np.vstack([hints, top.place, turns]))
     return modes
 
 
