@@ -186,3 +186,16 @@ def test_a_peak_that_no_window_can_cover_is_refused():
     measure = pb.Measure(lambda x: -np.log1p(x * x).sum(axis=1), pb.Real(shape=3))
     with pytest.raises(pb.AccuracyError, match="chains did not"):
         pb.marginal(measure, "theta[0]", between=(-700, 1e9), size=20_000, rng=0)
+
+
+def test_modes_that_no_chain_passes_between_are_refused():
+    centres, scales = np.array([[0, 0, 0], [0.5, 9, 5]]), np.array([[1], [0.5]])
+    apart = pb.Measure(
+        lambda x: special.logsumexp(stats.norm.logpdf(x[:, None], centres, scales).sum(axis=2), 1),
+        pb.Real(shape=3),
+    )
+    with pytest.raises(pb.AccuracyError, match="several modes"):
+        pb.marginal(apart, "theta[0]", between=(-3, 3), size=20_000, rng=0)
+    spiked = pb.Measure(stats.norm(0, 1e-5).logpdf) + stats.norm(0, 2)
+    with pytest.raises(pb.AccuracyError, match="a spike and a slab"):
+        pb.marginal(pb.product(a=spiked, b=stats.norm(), c=stats.norm()), "b", between=(-3, 3))

@@ -21,6 +21,7 @@ from priorbounds.windows.spline import Mesh, first_mesh
 _WINDOWS, _NESTED = 40, 4
 _MOST_PILOTS, _UNEVEN = 12, 4
 _MAX_RHAT = 1.15
+ONE_MODE = "There are several modes: keep to one with .given(...), or ask for the bet's density. "
 
 
 class _Walkers:
@@ -32,17 +33,17 @@ class _Walkers:
         target: Target,
         bet: Callable[[Array], Array],
         windows: Array,
-        start: Mode,
+        starts: list[Mode],
         rng: np.random.Generator,
     ) -> None:
         self.target, self.bet, self.windows, self.rng = target, bet, windows, rng
         self.pilot: Callable[[Array], Array] = np.zeros_like
         self.pull = 0.0
-        d = len(start.place)
-        self.z = (
-            start.place
-            + 0.5 * rng.standard_normal((len(windows), 20 * (2 + d // 5), d)) @ start.frame.T
-        )
+        d = len(starts[0].place)
+        steps = 0.5 * rng.standard_normal((len(windows), 20 * (2 + d // 5), d))
+        self.z = np.empty_like(steps)
+        for i, start in enumerate(starts):  # so that modes which do not mix show in R-hat
+            self.z[:, i :: len(starts)] = start.place + steps[:, i :: len(starts)] @ start.frame.T
         self.f, self.b = self._evaluate(self.z)
 
     def _evaluate(self, z: Array) -> tuple[Array, Array]:
@@ -167,12 +168,11 @@ def by_windows(
     target: Target,
     bet: Callable[[Array], Array],
     between: tuple[float, float],
-    start: Mode,
+    starts: list[Mode],
     size: int,
     rng: np.random.Generator,
 ) -> Marginal:
-    walkers, thin = _Walkers(target, bet, _windows(*between), start, rng), 1 + len(start.place) // 2
-
+    walkers, thin = _Walkers(target, bet, _windows(*between), starts, rng), 1 + target.size // 2
     with Progress("windows", None, "step") as progress:
         walkers.enter(progress)
         # Where a narrow window is a thin curved shell, chains stick, but the density is smooth.
@@ -197,7 +197,8 @@ def by_windows(
                 return with_weights(found, windows)
     fault = "cover their windows" if rhat < _MAX_RHAT else f"mix: R-hat reached {rhat:.2f}"
     raise AccuracyError(
-        f"The chains did not {fault}. Raise size, take the bet on a scale where its density has no "
-        "narrow peak, or run a sampler of your own in each window and pass its chains to pb.glue.",
+        f"The chains did not {fault}. {ONE_MODE * (len(starts) > 1)}Raise size, take the bet on a "
+        "scale where its density has no narrow peak, or run a sampler of your own in each window "
+        "and pass its chains to pb.glue.",
         found,
     )

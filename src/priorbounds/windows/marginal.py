@@ -10,7 +10,7 @@ import numpy as np
 
 from priorbounds import _checks
 from priorbounds._types import Array, Bet
-from priorbounds.errors import no_marginal
+from priorbounds.errors import AccuracyError, no_marginal
 from priorbounds.integrate.integrand import Integrand, bet_on
 from priorbounds.integrate.settings import MAX_SIZE, Settings, fresh_seed
 from priorbounds.measures.pair import Pair
@@ -18,9 +18,10 @@ from priorbounds.measures.pointwise import checked
 from priorbounds.measures.supports import Real
 from priorbounds.points.functions import Term
 from priorbounds.sampling import rays
+from priorbounds.sampling.modes import heavy
 from priorbounds.sampling.sampler import Sampler
 from priorbounds.sampling.spikes import with_spikes
-from priorbounds.windows.chains import by_windows
+from priorbounds.windows.chains import ONE_MODE, by_windows
 from priorbounds.windows.curve import Marginal
 from priorbounds.windows.traced import Monotone, by_quadrature
 
@@ -96,6 +97,10 @@ def _by_sampling(
 
     if where := rays.probe(target, 0, mode, rng, stays).infinite:
         raise no_marginal(where)
+    modes = [sampler.modes[0][i] for i in heavy(sampler.modes[0])]
+    others = [other for other in modes if other is not mode and other.converged]
+    if others and np.ptp([x.log_mass - x.height for x in modes]) > 4:
+        raise AccuracyError(f"No chain would pass between a spike and a slab. {ONE_MODE}".strip())
     if not mode.converged:  # as on a plateau
         mode = replace(mode, frame=np.diag(np.clip(np.linalg.norm(mode.frame, axis=1), 1e-3, 1)))
-    return by_windows(target, bet, between, mode, size, rng)
+    return by_windows(target, bet, between, [mode, *others[:7]], size, rng)
