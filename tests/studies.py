@@ -22,10 +22,12 @@ class Fatal:
     marker: Path
     spared: int
     after: int = 1
-    since: Path | None = None  # uses count only once this file exists
+    since: Path | None = None  # uses count only once this checkpoint has some results
 
     def __call__(self, t):
-        self.after -= self.since is None or self.since.exists()
+        self.after -= self.since is None or bool(
+            self.since.exists() and pb.load_study(self.since).finished.any()
+        )
         if os.getpid() != self.spared and self.after <= 0 and not self.marker.exists():
             self.marker.touch()
             os.kill(os.getpid(), signal.SIGKILL)

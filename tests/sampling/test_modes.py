@@ -58,3 +58,28 @@ def test_both_places_at_given_distances_from_three_points(seed):
     assert abs(np.linalg.det(points - post.mean().lower)) < np.linalg.norm(
         np.cross(*np.diff(points, axis=0))
     )
+
+
+def two_peaks(x):
+    """At -3 and 5, with equal masses and an sd of 0.05."""
+    return -np.square(np.square(x - 1) - 16) / 0.32
+
+
+def test_every_combination_of_peaks_in_a_product():
+    def log_density(t):
+        return -np.square(np.square(t - 1) - [16, 25, 20, 30, 36]).sum(axis=1) / 0.32
+
+    measure = pb.Measure(log_density, pb.Real(shape=5))
+    found = pb.MeasureInterval.around(measure, k=1).using(rng=0).mean()
+    assert np.all(np.abs(found.upper - 1) < 4 * found.upper_error)
+    assert np.all(found.upper_error < 0.1)
+
+
+def test_two_peaks_beside_a_funnel():
+    def log_density(p):
+        horseshoe = -np.log1p(p["s"] ** 2) - np.log(p["s"]) - np.square(p["b"] / p["s"]) / 2
+        return two_peaks(p["a"]) + horseshoe - np.square(p["b"]) / 2
+
+    measure = pb.Measure(log_density, {"a": pb.Real(), "b": pb.Real(), "s": pb.Real(0)})
+    found = pb.MeasureInterval.around(measure, k=1).using(rng=0).mean("a")
+    assert abs(found.upper - 1) < 4 * found.upper_error < 1

@@ -87,7 +87,7 @@ def test_a_spike_along_a_curve_of_a_plane(bend, width):
 
     slab = pb.product(a=stats.norm(), b=stats.norm(0, 3))
     prior = pb.MeasureInterval.around(slab + pb.Measure(ridge, slab.support), k=1)
-    assert prior.mean("b").upper == pytest.approx((1 + bend) / 2, abs=1e-5)
+    assert prior.mean(lambda p: p["b"]).upper == pytest.approx((1 + bend) / 2, abs=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -74,7 +74,7 @@ def test_a_dask_cluster_survives_a_killed_worker(expected, tmp_path):
 
 def test_a_killed_driver_resumes_to_the_same_bits(expected, tmp_path):
     path = tmp_path / "study"
-    bet = Fatal(tmp_path / "died", os.getpid(), after=9, since=path)
+    bet = Fatal(tmp_path / "died", os.getpid(), since=path)
     driver = SPAWN.Process(target=run, kwargs={"checkpoint": path, "bet": bet})
     driver.start()
     driver.join()

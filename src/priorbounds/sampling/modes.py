@@ -21,7 +21,7 @@ LogDensity = Callable[[Array], Array]
 _STEP = 0.25  # of a difference, in standard deviations
 _RADII = np.geomspace(2, 80, 16)  # of the search for other modes, in standard deviations
 _RINGS = (5, 10, 15)  # the radii at which the greatest excess is climbed from
-_MOST_MODES, _NOISY = 150, 1e4
+_MOST_MODES, _MOST_CROSSED, _NOISY = 150, 24, 1e4
 _NEARLY, _SLIGHT = 50, 12  # how far under a mode its likeness may start, and a lesser one matters
 _ON_THE_WAY = np.array([0.03, 0.1, 0.25, 0.5])
 _LENGTHS = np.array([0, 1e-9, 1e-6, 1e-4, 1e-3, 1e-2, 0.1, 0.3, 0.6, 1, 1.6, 3, 10, 30, 100, 1e4])
@@ -193,6 +193,17 @@ def _mirrored(f: LogDensity, mode: Mode, modes: list[Mode], swaps: Indices) -> N
             _climb_from(f, places[[i]], start.frame, modes)
 
 
+def _crossed(f: LogDensity, mode: Mode, modes: list[Mode]) -> None:
+    """Add the modes that differ from this one as others do from the first, as in a product."""
+    others = [other for other in modes[1:_MOST_CROSSED] if other.converged and other is not mode]
+    if mode is modes[0] or not others:
+        return
+    heights = f(places := mode.place + np.array([x.place for x in others]) - modes[0].place)
+    for i in np.flatnonzero(heights > mode.height - _SLIGHT).tolist():
+        if not any(other.holds(Mode(places[i], mode.frame, heights[i])) for other in modes):
+            _climb_from(f, places[[i]], mode.frame, modes)
+
+
 def _afar(f: LogDensity, first: Mode, modes: list[Mode], rng: np.random.Generator) -> None:
     """Climb from around the origin and, if rays fall short of its distance, from that far off."""
     spread, widths = rng.standard_normal((2, len(first.place))), np.linalg.norm(first.frame, axis=1)
@@ -226,6 +237,7 @@ def find_modes(f: LogDensity, hints: Array, swaps: Indices, rng: np.random.Gener
                 )
             searched.add(waiting[0])
             _mirrored(f, mode := modes[waiting[0]], modes, swaps)
+            _crossed(f, mode, modes)
             if idle < 6:
                 known = set(heavy(modes))
                 _climb_from(f, _signs_of_others(f, mode, modes, rng), mode.frame, modes)

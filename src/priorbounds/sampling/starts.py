@@ -33,6 +33,10 @@ def starts(target: Target, row: int, rng: np.random.Generator) -> list[Mode]:
     modes = _modes(target, row, hints, rng)
     if modes and not modes[0].converged:
         modes[0] = funnels.recentred(target.row(row), modes[0], target.constrained)
+        if modes[0].central and len(turns := _turns(target, modes[0])):  # a funnel at each peak
+            heights = target(turns)[row]
+            near = np.flatnonzero(heights > modes[0].height - 12).tolist()
+            modes += [replace(modes[0], place=turns[i], height=heights[i]) for i in near]
     return modes
 
 
