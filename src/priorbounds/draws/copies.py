@@ -6,8 +6,10 @@ Either way, m copies of a draw count once and weigh m.
 
 from collections import Counter
 from itertools import compress, islice, pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from priorbounds._types import Array, Indices
 from priorbounds.points.named import Points, as_named
@@ -53,7 +55,7 @@ def _resampled(rows: list[Array]) -> Array | None:
     head = 16 * int(len(rows[0]) ** 0.5)  # in so many, any resampling shows
     whole = [np.all(row[:head] == np.round(row[:head])) for row in rows]
     counts, rows = list(compress(rows, whole)), list(compress(rows, np.logical_not(whole)))
-    if len(rows) < 2 or not _scattered(rows[0][:head]) or not _scattered(rows[1][:head]):
+    if len(rows) < 2 or not _scattered(rows[0][:head] + 1j * rows[1][:head]):
         return None
     _, firsts, own, copies = np.unique_all(rows[0] + 1j * rows[1])
     telling = max(0.9 * len(firsts), _FEWEST)
@@ -68,6 +70,6 @@ def _resampled(rows: list[Array]) -> Array | None:
     return np.asarray(copies[own] / runs.repeat(runs))
 
 
-def _scattered(row: Array) -> bool:
+def _scattered(row: NDArray[Any]) -> bool:
     """Whether some value comes back after another."""
     return bool(len(np.unique(row)) <= np.count_nonzero(row[1:] != row[:-1]))
