@@ -105,3 +105,17 @@ def test_a_late_change_point_under_a_geometric_prior(seed):
     found = pb.MeasureInterval.around(prior, k=2).update(as_likelihood(logs)).mean()
     exact = pb.mean_bounds(n, k=2, lower=logs + prior.logpmf(n), log=True)
     assert tuple(found) == pytest.approx(tuple(exact), rel=1e-10)
+
+
+@pytest.mark.parametrize("others", [{}, {"z": stats.norm()}])
+def test_a_lone_lag_beside_real_parameters(others):
+    lags = np.arange(2600)
+    signal = 8 * np.exp(-np.square((lags - 870) / 90) / 2)
+    signal[2011] = 10
+    prior = pb.product(lag=stats.randint(0, len(lags)), a=stats.norm(), **others)
+    post = pb.MeasureInterval.around(prior, k=2).using(rng=0)
+    found = post.update(lambda p: p["a"] * signal[p["lag"].astype(int)] - 2 * p["a"] ** 2).mean(
+        "lag"
+    )
+    exact = pb.mean_bounds(lags, k=2, lower=signal**2 / 10, log=True)
+    assert abs(found.upper - exact.upper) < 4 * found.upper_error < 30

@@ -15,11 +15,13 @@ from priorbounds.integrate.cliffs import borders_mass, refuse_underflow
 from priorbounds.integrate.grid import Grid
 from priorbounds.integrate.integrand import Integrand, NoMassError, UndefinedError
 from priorbounds.integrate.layout import Layout, first_lines, first_plane, layout_of
+from priorbounds.integrate.needles import needles
 from priorbounds.integrate.poles import find_pole
 from priorbounds.integrate.regions import Regions
 from priorbounds.integrate.slivers import slivers
 from priorbounds.integrate.spines import Spine, lost
 from priorbounds.measures.pair import Pair
+from priorbounds.measures.supports import Integer
 
 _MOST_POLES, _MOST_PEAKS, _MOST_MARCHES = 8, 16, 12
 
@@ -160,6 +162,10 @@ class _Leads:
             return False
         found = [rugged.turns(self.integrand, top, axis) for axis in range(len(top))]
         more = [np.vstack(own[: len(top)]).ravel() for own in found]  # on a line, only its peaks
+        for axis, support in enumerate(self.integrand.pair.space.axes if len(top) > 1 else []):
+            if isinstance(support, Integer):
+                own = needles(self.integrand, top, axis)[: 4 * _MOST_PEAKS]
+                more[axis] = (own[own != top[axis], None] + [-1, 0, 1]).ravel()
         self.seeds, self.scanned = list(map(np.union1d, self.seeds, more)), True
         return any(map(len, more))
 

@@ -12,6 +12,8 @@ from priorbounds._types import Array
 from priorbounds.errors import AccuracyError
 from priorbounds.integrate import rugged
 from priorbounds.integrate.islands import line_through
+from priorbounds.integrate.needles import needles
+from priorbounds.measures.supports import Integer
 from priorbounds.sampling import funnels
 from priorbounds.sampling.choices import over_integers, over_terms, short_integers
 from priorbounds.sampling.importance import from_modes
@@ -20,6 +22,8 @@ from priorbounds.sampling.modes import Mode, find_modes
 from priorbounds.sampling.spikes import spiked
 from priorbounds.sampling.target import Target
 from priorbounds.sampling.walls import chords
+
+_MOST_NEEDLES = 12
 
 
 def starts(target: Target, row: int, rng: np.random.Generator) -> list[Mode]:
@@ -37,7 +41,7 @@ def starts(target: Target, row: int, rng: np.random.Generator) -> list[Mode]:
             heights = target(turns)[row]
             near = np.flatnonzero(heights > modes[0].height - 12).tolist()
             modes += [replace(modes[0], place=turns[i], height=heights[i]) for i in near]
-    return modes
+    return modes + _on_needles(target, row, modes)
 
 
 def _modes(target: Target, row: int, hints: Array, rng: np.random.Generator) -> list[Mode]:
@@ -68,6 +72,25 @@ def _turns(target: Target, mode: Mode) -> Array:
         peaks, troughs = rugged.turns(target.integrand, top, axis)
         found.append(line_through(top, axis, np.append(peaks[:3, 1], troughs[:2, 1])))
     return target.unconstrained(np.vstack(found))
+
+
+def _on_needles(target: Target, row: int, modes: list[Mode]) -> list[Mode]:
+    """Copies of the first mode at the peaks of a long integer, which no climb would end on."""
+    found: list[Mode] = []
+    for axis, support in enumerate(target.integrand.pair.space.axes if modes else []):
+        if not isinstance(support, Integer) or axis in short_integers(target):
+            continue
+        top = target.coordinates(modes[0].place[None])[0][0]
+        x = line_through(top, axis, needles(target.integrand, top, axis)[:_MOST_NEEDLES])
+        step = np.eye(target.size)[axis] / 3
+        for before, place, after in zip(
+            *map(target.unconstrained, (x - step, x, x + step)), strict=True
+        ):
+            widths = np.where(step > 0, after - before, 1 / modes[0].precisions.clip(0.1))
+            mode = Mode(place, np.diag(widths), target(place[None])[row, 0], converged=True)
+            if all(mode.height > 1 + other.normal(place) for other in modes if other.converged):
+                found.append(mode)
+    return found
 
 
 def _near_set(target: Target, row: int, modes: list[Mode], rng: np.random.Generator) -> list[Mode]:
