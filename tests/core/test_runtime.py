@@ -9,7 +9,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import priorbounds as pb
-from priorbounds._core import runtime
+from priorbounds._core import allocations, runtime
 
 X = np.random.default_rng(0).normal(size=2_000_000)
 
@@ -88,3 +88,14 @@ with threadpoolctl.threadpool_limits(1):
     print(pb._core.runtime.max_threads())
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"
+
+
+def test_the_hook_on_allocations_sees_its_own_thread_alone():
+    def largest(size):
+        return allocations.watched(2**20, lambda: [np.ones(size) for _ in range(200)])
+
+    sizes = [10, 1000, 50_000, 200_000] * 4
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(largest, sizes))
+    assert [(made is None, most) for made, most in found] == [(n > 2**17, 8 * n) for n in sizes]
+    assert np.ones(2**20).sum() == 2**20

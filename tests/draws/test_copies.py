@@ -44,3 +44,9 @@ def repeating():
 def test_other_repeats_are_no_copies(kind):
     draws = repeating()[kind]
     assert error(draws, "x") == error(draws["x"])
+
+
+def test_constant_entries_do_not_make_chains_twins():
+    factor = np.random.default_rng(3).normal(size=(4, 1000, 2, 2))
+    factor[..., 0, :] = 1, 0
+    assert error({"L": factor}, "L[1,0]") == error(factor[..., 1, 0])

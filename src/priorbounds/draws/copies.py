@@ -5,6 +5,7 @@ Either way, m copies of a draw count once and weigh m.
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import compress, islice, pairwise
 from typing import Any
 
@@ -15,20 +16,23 @@ from priorbounds._types import Array, Indices
 from priorbounds.points.named import Points, as_named
 from priorbounds.points.payoffs import sizes_of
 
-_SCALARS = 8  # that are compared
+_SCALARS = 16  # that are compared
 _FEWEST = 8  # distinct draws, from which their order can be told from a curve
 
 
 def copies_of(points: Points, starts: Indices) -> Array | None:
     """How many times each draw stands, if any does more than once."""
-    arrays = (array for name, array in as_named(points).items() if not name.endswith("__"))
-    rows = [
-        array[:, *index]
-        for array in islice(arrays, _SCALARS)
-        for index in islice(np.ndindex(array.shape[1:]), 2)
-    ]
+    rows = list(islice(_varying(points), _SCALARS))
     found = _resampled(rows) if rows else None
     return _twins(rows, starts) if found is None and rows else found
+
+
+def _varying(points: Points) -> Iterator[Array]:
+    """Two scalars of each parameter. A constant, as in a Cholesky factor, tells nothing."""
+    for name, array in as_named(points).items():
+        varies = np.any(array[:: 1 + len(array) // 7] != array[0], axis=0)
+        for index in [] if name.endswith("__") else np.argwhere(varies)[:2].tolist():
+            yield array[:, *index]
 
 
 def widening(terms: Array, copies: Array) -> Array:
@@ -66,7 +70,7 @@ def _resampled(rows: list[Array]) -> Array | None:
     turns = [np.mean(np.diff(np.diff(x[free[0].argsort()]) > 0)) for x in free[1:]]
     if discrete or max(turns, default=0) < 0.3:
         return None
-    runs = np.diff(np.flatnonzero(np.diff(rows[0], prepend=np.nan, append=np.nan) != 0))
+    runs = np.diff(np.flatnonzero(np.diff(own, prepend=-1, append=-1)))
     return np.asarray(copies[own] / runs.repeat(runs))
 
 

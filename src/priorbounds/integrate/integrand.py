@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 
 from priorbounds._core.logs import log_product
 from priorbounds._types import Array, Indices, Mask
 from priorbounds.errors import AccuracyError
+from priorbounds.integrate.halves import FAILURES, OVERFLOWS, by_halves, joined
 from priorbounds.measures.factors import Evaluation, Event, Inside
 from priorbounds.measures.pair import Pair
-from priorbounds.measures.pointwise import check_pointwise, trials
 from priorbounds.measures.space import Space
 from priorbounds.measures.supports import Integer
 from priorbounds.points.finite import align
@@ -22,14 +20,8 @@ from priorbounds.points.functions import CallError, Term, Values, trapping
 from priorbounds.points.named import Points, show
 from priorbounds.points.source import Query
 
-#: Pure Python and LAPACK raise these where NumPy would return inf.
-_OVERFLOWS = ArithmeticError, np.linalg.LinAlgError
-_FAILURES = *_OVERFLOWS, CallError
 #: The most points in one call. A user's function may make a table of points by observations.
 _AT_ONCE = 2**13
-_WHOLE = np.append(np.arange(-8.0, 24), np.round(np.geomspace(24, 1e7, 32)))
-_MOST_CALLS = 400_000
-T = TypeVar("T")
 
 
 class NoMassError(ValueError):
@@ -83,12 +75,12 @@ class Integrand:
             return np.hstack([self(coordinates[i : i + _AT_ONCE]) for i in starts])
         try:
             return self._values(coordinates, problem)
-        except _FAILURES:
+        except FAILURES:
             own = np.zeros(len(coordinates), np.intp) if problem is None else problem
-            parts = _by_halves(lambda part: self._values(coordinates[part], own[part]), len(own))
+            parts = by_halves(lambda part: self._values(coordinates[part], own[part]), len(own))
             if not self._worked:
                 raise
-        return _joined(
+        return joined(
             parts, 1 + (self.pair.k is None), len(own), -np.inf if self.forgiving else np.nan
         )
 
@@ -114,27 +106,6 @@ class Integrand:
         f = np.where(f < np.inf, f, -np.inf) if self.forgiving else f
         return np.where(np.isfinite(f), 0.0, f) if self.flat else f
 
-    def checked(self) -> Integrand:
-        name = "A log density or likelihood"
-        check_pointwise(self.pair.log_densities, trials(self.pair.space), name)
-        for axis, support in enumerate(self.pair.space.axes[:2]):
-            if not (isinstance(support, Integer) or self.pair.atoms) and self._counts(axis):
-                raise ValueError(
-                    f"The density is zero unless {self.pair.space.labels[axis]} is a whole number, "
-                    f"but its support is {support}. Give it a pb.Integer, or a discrete prior."
-                )
-        return self
-
-    def _counts(self, axis: int) -> bool:
-        """Whether the density is positive at some whole numbers, and beside none of them."""
-        points = self.pair.space.coordinates(trials(self.pair.space), "trials")
-        points = np.resize(points, (len(_WHOLE), points.shape[1]))
-        points[:, axis], step = _WHOLE, 1e-6 * np.eye(points.shape[1])[axis]
-        with contextlib.suppress(*_FAILURES):
-            live = points[self.positive(points)]
-            return len(live) > 1 and not self.positive(np.vstack([live - step, live + step])).any()
-        return False
-
     def positive(self, coordinates: Array, problem: Indices | None = None, row: int = -1) -> Mask:
         """Where L (row 0) or U has a density. None is asked for outside the open support."""
         axes = self.pair.space.axes
@@ -158,7 +129,7 @@ class Integrand:
         try:
             with trapping(*kinds):
                 self._values(coordinates, problem)
-        except _OVERFLOWS:
+        except OVERFLOWS:
             return True
         except CallError:  # which may as well be the edge of a table, amid the mass
             pass
@@ -177,7 +148,7 @@ class Integrand:
         where = show(space.points(point), 0)
         try:
             value = self._values(point, own).max()
-        except _FAILURES as failure:
+        except FAILURES as failure:
             return UndefinedError(
                 f"The log density cannot be evaluated at {where}, where there may be mass. Narrow "
                 f"the support, {space}, or return -inf there. It raised: {failure}",
@@ -194,28 +165,6 @@ class Integrand:
         )
 
 
-def _by_halves(evaluate: Callable[[slice], T], n: int) -> list[tuple[slice, T]]:
-    """``evaluate`` on the longest runs of n points on which it does not raise."""
-    parts, waiting = list[tuple[slice, T]](), [slice(0, n)]
-    for _ in range(_MOST_CALLS):
-        if not waiting:
-            return parts
-        part = waiting.pop()
-        try:
-            parts.append((part, evaluate(part)))
-        except (*_OVERFLOWS, ValueError):  # by chance, a part may be as long as the data
-            middle = (part.start + part.stop) // 2
-            waiting += [slice(part.start, middle), slice(middle, part.stop)] * (middle > part.start)
-    return [(slice(0, n), evaluate(slice(0, n)))]
-
-
-def _joined(parts: list[tuple[slice, Array]], rows: int, n: int, fill: float) -> Array:
-    values = np.full((rows, n), fill)
-    for part, found in parts:
-        values[:, part] = found
-    return values
-
-
 def bet_on(term: Term, space: Space, coordinates: Array) -> Values:
     """A bet at points that we chose, with NaN where it raises."""
     if (n := len(coordinates)) > _AT_ONCE * 8:
@@ -224,12 +173,12 @@ def bet_on(term: Term, space: Space, coordinates: Array) -> Values:
         return found[0]._replace(rows=np.hstack([values.rows for values in found]))
     try:
         return term.on(space.points(coordinates))
-    except _FAILURES:
-        parts = _by_halves(lambda part: term.on(space.points(coordinates[part])), len(coordinates))
+    except FAILURES:
+        parts = by_halves(lambda part: term.on(space.points(coordinates[part])), len(coordinates))
         if all(part.stop - part.start == 1 for part, _ in parts):  # it may not be vectorised
             raise
     first, rows = parts[0][1], [(part, values.rows) for part, values in parts]
-    return first._replace(rows=_joined(rows, len(first.rows), len(coordinates), np.nan))
+    return first._replace(rows=joined(rows, len(first.rows), len(coordinates), np.nan))
 
 
 def quotients(query: Query, space: Space, coordinates: Array) -> Array:

@@ -17,6 +17,7 @@ from priorbounds.integrate.densities import densities
 from priorbounds.integrate.hills import Hills
 from priorbounds.integrate.integrand import Integrand, NoMassError
 from priorbounds.integrate.lines import Verdict
+from priorbounds.integrate.mistakes import vetted
 from priorbounds.integrate.quadrature import Quadrature, Solution
 from priorbounds.integrate.regions import SPECK, speck
 from priorbounds.integrate.settings import Settings
@@ -46,7 +47,7 @@ class Integrator:
         size, settings = self.pair.space.size, self.settings
         integrand = Integrand(self.pair)  # on a line, a hill's nodes all come in one call
         return Hills(
-            integrand.checked() if size > 1 else integrand,
+            vetted(integrand) if size > 1 else integrand,
             settings.wanted(size),
             settings.accepted(size) / 20,
         )
@@ -54,7 +55,7 @@ class Integrator:
     @lazy
     def quadrature(self) -> Quadrature:
         hills = self.hills
-        return Quadrature(hills.integrand.checked(), hills.rtol, hills.swept, hills.loosest)
+        return Quadrature(vetted(hills.integrand), hills.rtol, hills.swept, hills.loosest)
 
     def answer(self, query: Query) -> Answers:
         if query.question is ratio and query.c is None and (found := self.hills.lone_mean(query.b)):

@@ -15,6 +15,7 @@ from priorbounds._progress import Progress
 from priorbounds._types import Array, Mask
 from priorbounds.errors import AccuracyError, improper
 from priorbounds.integrate.integrand import Integrand, NoMassError, bet_on
+from priorbounds.integrate.mistakes import vetted
 from priorbounds.integrate.settings import MAX_SIZE, Settings
 from priorbounds.measures.pointwise import checked
 from priorbounds.points.functions import Term
@@ -75,7 +76,7 @@ class Sampler:
 
     @lazy
     def target(self) -> Target:
-        return Target(self.integrand.checked())
+        return Target(vetted(self.integrand))
 
     @lazy
     def modes(self) -> list[list[Mode]]:
