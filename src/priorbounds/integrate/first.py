@@ -149,7 +149,7 @@ class _Leads:
 
     def _check_tails(self, top: Array) -> None:
         """Under a proper prior, a rugged likelihood leaves the last probes of a tail to chance."""
-        prior = replace(self.integrand, pair=self.integrand.pair.before_data())
+        prior = self.integrand.before_data()
         updated = len(prior.pair.upper.factors) < len(self.integrand.pair.upper.factors)
         if updated and (axes := rugged.rugged_axes(self.integrand, top)):
             with contextlib.suppress(ValueError):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -64,6 +64,9 @@ class Integrand:
     def fineness(self) -> int:
         """How densely to probe at first. A single line can afford more than a batch of them."""
         return int(self.pair.space.size == 1 and self.likelihood is None)
+
+    def before_data(self) -> Integrand:
+        return replace(self, pair=self.pair.before_data())
 
     def __call__(self, coordinates: Array, problem: Indices | None = None) -> Array:
         """Rows of log l and log u as in `Pair.log_densities`, with NaN where a function raises.

@@ -55,7 +55,8 @@ class Integrator:
     @lazy
     def quadrature(self) -> Quadrature:
         hills = self.hills
-        return Quadrature(vetted(hills.integrand), hills.rtol, hills.swept, hills.loosest)
+        integrand = vetted(hills.integrand) if self.pair.space.size == 1 else hills.integrand
+        return Quadrature(integrand, hills.rtol, hills.swept, hills.loosest)
 
     def answer(self, query: Query) -> Answers:
         if query.question is ratio and query.c is None and (found := self.hills.lone_mean(query.b)):

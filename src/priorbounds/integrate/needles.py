@@ -1,7 +1,5 @@
 """Scan integers one by one, since the best lag or period may stand alone."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from priorbounds._core.refinement import Cuts
@@ -30,7 +28,7 @@ def needles(integrand: Integrand, top: Array, axis: int) -> Array:
     for most in [last + 1 - first] if last - first < _MOST else [_NEAR, _MOST]:
         low = max(first, min(middle - most // 2, last + 1 - most))
         x = np.arange(low, min(low + most, last + 1))
-        peaks = _peaks(f := heights_at(integrand, line_through(top, axis, x)))[:, 1:-1]
+        peaks = _peaks(f := heights_at(integrand, line_through(top, axis, x)))
         if np.count_nonzero(peaks, axis=1).max() < 2:
             break
     depths = np.where(peaks, f.max(axis=1, keepdims=True) - f[:, 1:-1], np.inf).min(axis=0)
@@ -52,14 +50,13 @@ def with_needles(layout: Layout, grid: Grid) -> Grid:
 def _likely(integrand: Integrand, top: Array, axis: int) -> tuple[float, float]:
     """The ends of a stretch that holds the top with room to spare, and the prior's mass."""
     x = axis_of(integrand.pair.space.axes[axis], (), (), (), 1, 18).x
-    prior = replace(integrand, pair=integrand.pair.before_data())
-    (f,) = heights_at(prior, line_through(top, axis, x))
+    (f,) = heights_at(integrand.before_data(), line_through(top, axis, x))
     held = np.flatnonzero(f >= f.max() - _UNLIKELY)
     first, last = x.take([held[0] - 1, held[-1] + 1], mode="clip")
     return min(first, max(top[axis] - 512, x[0])), max(last, min(top[axis] + 512, x[-1]))
 
 
 def _peaks(f: Array) -> Mask:
-    padded = np.pad(f, [(0, 0), (1, 1)], constant_values=-np.inf)
-    before, after = padded[:, :-2], padded[:, 2:]
-    return np.asarray((f >= np.maximum(before, after)) & (f - _RISE > np.minimum(before, after)))
+    """Which of the heights are peaks, leaving out each row's first and last."""
+    before, at, after = f[:, :-2], f[:, 1:-1], f[:, 2:]
+    return np.asarray((at >= np.maximum(before, after)) & (at - _RISE > np.minimum(before, after)))

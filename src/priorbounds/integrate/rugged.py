@@ -7,7 +7,6 @@ probes show several peaks is scanned until its turns are resolved, wherever the 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -59,7 +58,7 @@ def turns(integrand: Integrand, point: Array, axis: int) -> tuple[Array, Array]:
     if not (real and (probes := _probes(integrand, point, axis))):
         return np.empty((0, 3)), np.empty((0, 3))
     (x, f), heights = probes, partial(_heights, integrand, point, axis)
-    prior = replace(integrand, pair=integrand.pair.before_data())
+    prior = integrand.before_data()
     masses = _heights(prior, point, axis, x)
     masses = np.maximum(masses[1:], masses[:-1]) + np.log(np.diff(x))
     found = _scan(heights, x, np.maximum(f[1:], f[:-1]), masses)

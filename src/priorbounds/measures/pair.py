@@ -121,7 +121,7 @@ class Pair:
     @property
     def pools(self) -> list[Factor]:
         """The factors that are sums or envelopes, or those of one named parameter."""
-        return [f for f in self._all_factors if isinstance(_bare(f), Pooled)]
+        return [f for f in self._all_factors if isinstance(bare(f), Pooled)]
 
     @lazy
     def joint_terms(self) -> list[Pair]:
@@ -219,12 +219,13 @@ def _kinds(factors: Iterable[Factor]) -> set[type]:
     return kinds
 
 
-def _bare(leaf: Factor) -> Factor:
+def bare(leaf: Factor) -> Factor:
+    """The factor itself, whether it acts on all the parameters or on one."""
     return leaf.factor if isinstance(leaf, Part) else leaf
 
 
 def _events(leaves: Iterable[Factor]) -> list[Factor]:
-    return [leaf for leaf in leaves if isinstance(_bare(leaf), Event)]
+    return [leaf for leaf in leaves if isinstance(bare(leaf), Event)]
 
 
 def _check_order(lower: Array, upper: Array, points: Points, log_scale: float) -> None:

@@ -106,7 +106,7 @@ def _explored(
                 f"Over {_MOST_CHOICES} choices of spikes, slabs or integers may matter. {ADVICE}"
             )
     modes = [replace(mode, chosen=True) for own in seen.values() for mode in own]
-    return sorted(modes, key=lambda mode: (mode.converged, mode.height - mode.log_mass))
+    return sorted(modes, key=lambda mode: (mode.converged, -mode.log_volume))
 
 
 def _mass(modes: list[Mode]) -> float:

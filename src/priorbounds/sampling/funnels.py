@@ -26,7 +26,7 @@ def recentred(f: LogDensity, mode: Mode, constrained: Mask) -> Mode:
         if (start := _conditional(f, origin, axis, 0.0, 80)) is None:
             continue
         rungs = [rung for sign in (-1, 1) for rung in _walk(f, start, axis, sign)[0]]
-        if len(rungs) > 4 and np.ptp([rung.log_mass - rung.height for rung in rungs]) > 5:
+        if len(rungs) > 4 and np.ptp([rung.log_volume for rung in rungs]) > 5:
             sound = [r for r in rungs if abs(r.place[axis]) < 100 and _strain(r, axis) < 1e5]
             best = max(sound or rungs, key=lambda rung: rung.log_mass)
             frame = np.insert(np.insert(best.frame, axis, 0, axis=0), axis, 0, axis=1)
@@ -117,7 +117,7 @@ def _walk(f: LogDensity, start: Mode, axis: int, unit: float) -> tuple[list[Mode
 
 def _narrows(one: Mode, other: Mode) -> bool:
     """Whether the volume of the rest differs between two rungs, either way."""
-    return abs(one.log_mass - one.height - other.log_mass + other.height) > 0.1
+    return abs(one.log_volume - other.log_volume) > 0.1
 
 
 def _strain(mode: Mode, axis: int) -> float:

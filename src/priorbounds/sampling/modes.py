@@ -47,6 +47,10 @@ class Mode:
     def log_mass(self) -> float:
         return self.height + float(np.linalg.slogdet(self.frame)[1])
 
+    @property
+    def log_volume(self) -> float:
+        return self.log_mass - self.height
+
     @lazy
     def precisions(self) -> Array:
         """One over the width along each coordinate, with the others fixed."""
@@ -189,8 +193,7 @@ def _mirrored(f: LogDensity, mode: Mode, modes: list[Mode], swaps: Indices) -> N
     parted = f(places[near] / 2 + mode.place / 2) < heights[near]
     for i in near[parted].tolist():
         start = Mode(places[i], signs[i, :, None] * mode.frame[orders[i]], heights[i])
-        if not any(other.holds(start) for other in modes):
-            _climb_from(f, places[[i]], start.frame, modes)
+        _climb_if_new(f, start, modes)
 
 
 def _crossed(f: LogDensity, mode: Mode, modes: list[Mode]) -> None:
@@ -200,8 +203,12 @@ def _crossed(f: LogDensity, mode: Mode, modes: list[Mode]) -> None:
         return
     heights = f(places := mode.place + np.array([x.place for x in others]) - modes[0].place)
     for i in np.flatnonzero(heights > mode.height - _SLIGHT).tolist():
-        if not any(other.holds(Mode(places[i], mode.frame, heights[i])) for other in modes):
-            _climb_from(f, places[[i]], mode.frame, modes)
+        _climb_if_new(f, Mode(places[i], mode.frame, heights[i]), modes)
+
+
+def _climb_if_new(f: LogDensity, start: Mode, modes: list[Mode]) -> None:
+    if not any(mode.holds(start) for mode in modes):
+        _climb_from(f, np.array([start.place]), start.frame, modes)
 
 
 def _afar(f: LogDensity, first: Mode, modes: list[Mode], rng: np.random.Generator) -> None:

@@ -14,7 +14,7 @@ from priorbounds.integrate.integrand import Integrand
 from priorbounds.measures.distributions import DistributionDensity
 from priorbounds.measures.factors import Factor, Inside, Part, Pooled, expanded
 from priorbounds.measures.measure import Measure
-from priorbounds.measures.pair import Pair
+from priorbounds.measures.pair import Pair, bare
 from priorbounds.measures.space import Space
 from priorbounds.sampling.modes import Mode, first_modes
 from priorbounds.sampling.target import Target
@@ -35,7 +35,7 @@ def spiked(measure: Measure) -> list[Factor]:
     pools = [
         factor
         for factor in dict.fromkeys(Pair.around(measure, 1.0).pools)
-        if getattr(getattr(factor, "factor", factor), "how", "") != "min"
+        if getattr(bare(factor), "how", "") != "min"
     ]
     return [factor for factor in pools if len(_hints(measure, factor))]
 

@@ -99,7 +99,7 @@ def _by_sampling(
         raise no_marginal(where)
     modes = [sampler.modes[0][i] for i in heavy(sampler.modes[0])]
     others = [other for other in modes if other is not mode and other.converged]
-    if others and np.ptp([x.log_mass - x.height for x in modes]) > 4:
+    if others and np.ptp([x.log_volume for x in modes]) > 4:
         raise AccuracyError(f"No chain would pass between a spike and a slab. {ONE_MODE}".strip())
     if not mode.converged:  # as on a plateau
         mode = replace(mode, frame=np.diag(np.clip(np.linalg.norm(mode.frame, axis=1), 1e-3, 1)))
